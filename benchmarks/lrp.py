@@ -26,11 +26,11 @@ from gnnx.data.dataset import Dataset
 from gnnx.data.load import load_dataset
 from gnnx.errors import SpecError
 from gnnx.events import silent
-from gnnx.lrp.paths import find_paths
+from gnnx.lrp.bags import find_paths
 from gnnx.lrp.run import FittedLrp, explain, fit
-from gnnx.nets.isolation import isolated
-from gnnx.nets.lrp_train import new_net, train_folds
-from gnnx.nets.split import splits
+from gnnx.lrp.training import new_net, train_folds
+from gnnx.models.isolation import isolated
+from gnnx.models.split import splits
 from gnnx.results.models import Location, Substructure
 from gnnx.spec.root import Spec
 

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from gnnx.data.dataset import Dataset
 from gnnx.graphs.graph import Graph
-from gnnx.nets.lrp import Lrp, LrpNet
+from gnnx.lrp.network import Lrp, LrpNet
 from gnnx.results.graph import ResultGraph
 from gnnx.spec.load import parse_spec
 from gnnx.spec.root import Spec

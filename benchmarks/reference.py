@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file
 
+from gnnx.engines.problem import Problem
 from gnnx.graphs.space import Features, GraphSpace
 from gnnx.graphs.valence import VALENCE
-from gnnx.ir.network import Layer, Messages, Network, Pool
-from gnnx.problem import Goal, Problem
+from gnnx.network.goal import Goal
+from gnnx.network.network import Layer, Messages, Network, Pool
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 ATOMS = ("C", "N", "O", "F", "I", "Cl", "Br")

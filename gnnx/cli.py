@@ -152,7 +152,7 @@ def init(
 
             text = starter_spec()
         else:
-            from gnnx.nets.draft import draft_spec
+            from gnnx.models.draft import draft_spec
 
             text = draft_spec(weights, file)
         try:

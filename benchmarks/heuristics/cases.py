@@ -12,9 +12,9 @@ import numpy as np
 from benchmarks import reference
 from gnnx.data.dataset import Dataset
 from gnnx.data.load import load_dataset
+from gnnx.engines.problem import Problem, tolerance
 from gnnx.graphs.graph import Floats, Graph
-from gnnx.ir.evaluate import embed
-from gnnx.problem import Problem, tolerance
+from gnnx.network.evaluate import embed
 from gnnx.spec.dataset import DatasetSpec
 
 # The network, the most nodes, and whether valence caps the degrees.

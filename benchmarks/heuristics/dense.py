@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from gnnx.graphs.graph import Graph
-from gnnx.ir.network import Network
+from gnnx.network.network import Network
 
 
 def tensor(values: ArrayLike) -> Tensor:

@@ -16,12 +16,12 @@ from benchmarks.proofs import machine
 from benchmarks.proofs.cases import BASELINES, Case
 from benchmarks.proofs.problems import landmarks_of, problem_of
 from benchmarks.proofs.results import Measurement, Outcome, Run
-from gnnx.engines.jobs import Job, Listener, Report
-from gnnx.engines.process import ENVIRONMENT, LocalBackend, kill_tree
-from gnnx.engines.solve import solve_tasks
-from gnnx.engines.tasks import Answer, Task
-from gnnx.problem import Options, Problem
+from gnnx.engines.problem import Options, Problem
 from gnnx.runner.starts import path_start
+from gnnx.workers.jobs import Job, Listener, Report
+from gnnx.workers.process import ENVIRONMENT, LocalBackend, kill_tree
+from gnnx.workers.solve import solve_tasks
+from gnnx.workers.tasks import Answer, Task
 
 ROOT = Path(__file__).resolve().parents[2]
 OMLT_GRACE = 60.0  # seconds past its limit, for imports and for HiGHS to overrun

@@ -20,11 +20,12 @@ from omlt.neuralnet.layer import DenseLayer, GNNLayer, InputLayer, Layer
 
 from benchmarks.proofs.machine import peak_megabytes
 from benchmarks.proofs.results import Outcome, Run
-from gnnx.engines.jobs import Point
+from gnnx.clock import Clock
+from gnnx.engines.problem import TOLERANCE, Problem
 from gnnx.graphs.graph import Floats, Graph
 from gnnx.graphs.space import GraphSpace
-from gnnx.ir.network import Network, Pool
-from gnnx.problem import TOLERANCE, Clock, Problem
+from gnnx.network.network import Network, Pool
+from gnnx.workers.jobs import Point
 
 ACTIVATIONS = {"relu": "relu", "none": "linear"}
 

@@ -12,11 +12,12 @@ from benchmarks import reference
 from benchmarks.proofs.cases import Case
 from benchmarks.proofs.results import Landmarks
 from gnnx.data.dataset import Dataset
+from gnnx.engines.problem import Problem
 from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import Features, GraphSpace
-from gnnx.ir.network import Network
-from gnnx.nets.lower import blank_network
-from gnnx.problem import Goal, Problem
+from gnnx.models.lower import blank_network
+from gnnx.network.goal import Goal
+from gnnx.network.network import Network
 from gnnx.spec.model import ModelSpec
 
 CHECKPOINTS: dict[str, dict[str, Any]] = {
@@ -64,7 +65,7 @@ def landmarks_of(case: Case, problem: Problem, shared: Path) -> dict[str, Landma
 
 @cache
 def _checkpoint(model: str, shared: Path) -> tuple[Network, list[str]]:
-    from gnnx.nets.fitted import obtain_model  # imports torch, which no other case needs
+    from gnnx.models.fitted import obtain_model  # imports torch, which no other case needs
 
     folder = shared / "data/checkpoints"
     about = json.loads((folder / f"{model}.expected.json").read_bytes())

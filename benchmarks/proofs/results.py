@@ -9,10 +9,10 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
-from gnnx.engines.jobs import Point
+from gnnx.engines.problem import Status, status_of, tolerance
 from gnnx.errors import InputError
 from gnnx.files import atomic
-from gnnx.problem import Status, status_of, tolerance
+from gnnx.workers.jobs import Point
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from benchmarks.proofs.results import Landmarks, Measurement, Outcome, Run
-from gnnx.problem import tolerance
+from gnnx.engines.problem import tolerance
 
 BOUND_SLACK = 0.1  # the share of a proof's tolerance by which rounding may leave a bound below a graph
 

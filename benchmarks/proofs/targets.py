@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from benchmarks.proofs.results import Run
 from benchmarks.proofs.sheet import Sheet
-from gnnx.problem import tolerance
+from gnnx.engines.problem import tolerance
 
 RESOLUTION = 0.01  # seconds: the oracle rounds its time to this
 

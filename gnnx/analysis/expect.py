@@ -7,9 +7,9 @@ import numpy as np
 
 from gnnx.data.dataset import Dataset
 from gnnx.data.logits import read_logits
+from gnnx.engines.ledger import verdict
+from gnnx.engines.problem import Status
 from gnnx.graphs.graph import Floats
-from gnnx.ledger import verdict
-from gnnx.problem import Status
 from gnnx.results.models import Check, ModelInfo, Verdict
 from gnnx.spec.expect import Bounds, ExpectSpec
 

@@ -1,1 +1,1 @@
-"""Choosing an engine and running it: worker processes, shards and clusters."""
+"""The provers, and the problem and the ledger that they share."""

@@ -7,9 +7,9 @@ from scipy.sparse import csr_array
 
 from gnnx.data.dataset import Dataset
 from gnnx.graphs.graph import Floats
-from gnnx.graphs.path_plan import distinct
-from gnnx.graphs.paths import PAD
-from gnnx.lrp.paths import Paths
+from gnnx.lrp.bags import Paths
+from gnnx.lrp.path_plan import distinct
+from gnnx.lrp.paths import PAD
 from gnnx.lrp.scores import direction, losses
 
 

@@ -9,15 +9,15 @@ import numpy as np
 from gnnx.data.dataset import Dataset
 from gnnx.events import Emit, Step
 from gnnx.graphs.graph import Floats, Graph
+from gnnx.lrp.bags import Paths, find_paths
 from gnnx.lrp.checks import check_model, located_rows, target_groups
+from gnnx.lrp.folds import EVERY, Folds, loaded_folds, trained_folds
 from gnnx.lrp.locate import locate
-from gnnx.lrp.paths import Paths, find_paths
+from gnnx.lrp.network import lrp_layers
 from gnnx.lrp.scores import direction
 from gnnx.lrp.summarise import Summary, summarise
-from gnnx.nets.lrp import lrp_layers
-from gnnx.nets.lrp_folds import EVERY, Folds, loaded_folds, trained_folds
-from gnnx.nets.lrp_train import Curves, metric, score
-from gnnx.nets.split import Split, splits
+from gnnx.lrp.training import Curves, metric, score
+from gnnx.models.split import Split, splits
 from gnnx.results.graph import ResultGraph
 from gnnx.results.models import Location, Part, Substructure
 from gnnx.spec.explain import LrpExplainSpec

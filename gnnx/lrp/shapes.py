@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from gnnx.graphs.graph import Bools, Graph, Ints
 from gnnx.graphs.isomorphism import isomorphic
-from gnnx.graphs.path_plan import distinct
-from gnnx.graphs.paths import PAD, Skeletons
+from gnnx.lrp.path_plan import distinct
+from gnnx.lrp.paths import PAD, Skeletons
 
 ROUNDS = 3
 

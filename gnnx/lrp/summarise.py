@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 
 from gnnx.data.dataset import Dataset
 from gnnx.graphs.graph import Bools, Floats, Ints
-from gnnx.graphs.path_plan import distinct
-from gnnx.lrp.paths import Paths
+from gnnx.lrp.bags import Paths
+from gnnx.lrp.path_plan import distinct
 from gnnx.lrp.scores import direction, losses
 from gnnx.lrp.shapes import Shapes, induced_shapes
 

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from gnnx.engines.jobs import Backend
-from gnnx.engines.solve import solve_tasks
-from gnnx.engines.store import Store
-from gnnx.engines.tasks import Answer, Task
+from gnnx.engines.milp import engine as milp
+from gnnx.engines.search.size import rough_estimate
 from gnnx.errors import SpecError
 from gnnx.events import Emit, Note
-from gnnx.milp import engine as milp
 from gnnx.results.graph import ResultGraph
 from gnnx.results.models import Explanation, Outcome, SubstructureEffect
 from gnnx.runner.replay import Replay
 from gnnx.runner.spaces import substructure_of
-from gnnx.search.size import rough_estimate
 from gnnx.spec.graph import RunPattern
+from gnnx.workers.jobs import Backend
+from gnnx.workers.solve import solve_tasks
+from gnnx.workers.store import Store
+from gnnx.workers.tasks import Answer, Task
 
 WORTH_A_HINT = 2.0  # seconds that search must save
 

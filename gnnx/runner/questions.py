@@ -7,24 +7,25 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gnnx.data.dataset import Dataset
-from gnnx.engines.tasks import Task
+from gnnx.engines.problem import Options, Problem
+from gnnx.engines.solvers.registry import require
 from gnnx.errors import SpecError
 from gnnx.graphs.graph import Floats
 from gnnx.graphs.space import GraphSpace
-from gnnx.ir.network import Network
-from gnnx.milp.solvers.registry import require
-from gnnx.nets.lower import blank_network
-from gnnx.problem import Goal, Options, Problem
+from gnnx.models.lower import blank_network
+from gnnx.network.goal import Goal
+from gnnx.network.network import Network
 from gnnx.results.models import Objective
 from gnnx.runner.spaces import index_of, spaces_of
 from gnnx.runner.starts import dataset_starts, path_start
 from gnnx.spec.explain import GraphExplainSpec, RegulariseSpec
 from gnnx.spec.root import Spec
+from gnnx.workers.tasks import Task
 
 if TYPE_CHECKING:
-    from gnnx.nets.fitted import Fitted
+    from gnnx.models.fitted import Fitted
 
-ENGINES = {"mip": "gnnx.milp.engine", "search": "gnnx.search.exact"}
+ENGINES = {"mip": "gnnx.engines.milp.engine", "search": "gnnx.engines.search.exact"}
 
 
 def input_columns(spec: Spec, dataset: Dataset) -> int:
@@ -32,7 +33,7 @@ def input_columns(spec: Spec, dataset: Dataset) -> int:
     features = spec.explain.graph.features if isinstance(spec.explain, GraphExplainSpec) else None
     if len(dataset) or dataset.node_types or features is None or features.kind in ("constant", "one-hot"):
         return dataset.width
-    from gnnx.nets.fitted import input_width
+    from gnnx.models.fitted import input_width
 
     return input_width(spec.model)
 

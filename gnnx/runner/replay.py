@@ -8,16 +8,17 @@ import numpy as np
 from gnnx.analysis.distribution import Distribution
 from gnnx.analysis.expect import judge
 from gnnx.analysis.warnings import warnings_for
-from gnnx.engines.tasks import Answer
+from gnnx.engines.problem import Problem, status_of, tolerance
 from gnnx.errors import ProofError
 from gnnx.graphs.graph import Floats
-from gnnx.problem import Goal, Problem, status_of, tolerance
+from gnnx.network.goal import Goal
 from gnnx.results.graph import ResultGraph
 from gnnx.results.models import Explanation, HistoryPoint, Nearest, Objective, RealMargins
 from gnnx.runner.questions import Questions
+from gnnx.workers.tasks import Answer
 
 if TYPE_CHECKING:
-    from gnnx.nets.fitted import Fitted
+    from gnnx.models.fitted import Fitted
 
 
 class Replay:

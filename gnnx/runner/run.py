@@ -9,12 +9,10 @@ from gnnx.analysis.expect import ModelChecks, overall
 from gnnx.analysis.stability import stability
 from gnnx.data.dataset import Dataset
 from gnnx.data.load import load_dataset
-from gnnx.engines.solve import open_backend
-from gnnx.engines.store import Store
+from gnnx.engines.milp import engine
 from gnnx.errors import GnnxError, SpecError, UsageError
 from gnnx.events import Emit, Note, silent
-from gnnx.ir.simplify import simplify
-from gnnx.milp import engine
+from gnnx.network.simplify import simplify
 from gnnx.results.folder import VERSIONS, RunFolder, installed_versions
 from gnnx.results.models import DatasetInfo, Evidence, Explanation, ModelInfo, Result, Training
 from gnnx.runner import summaries
@@ -25,10 +23,12 @@ from gnnx.spec.dataset import GENERATED
 from gnnx.spec.explain import GraphExplainSpec, LrpExplainSpec
 from gnnx.spec.load import dump_spec
 from gnnx.spec.root import Spec
+from gnnx.workers.solve import open_backend
+from gnnx.workers.store import Store
 
 if TYPE_CHECKING:
     from gnnx.lrp.run import FittedLrp
-    from gnnx.nets.fitted import Fitted
+    from gnnx.models.fitted import Fitted
 
 
 def run_spec(
@@ -195,7 +195,7 @@ class _Run:
 
 
 def _classifier(spec: Spec, dataset: Dataset, seed: int, emit: Emit) -> "Fitted":
-    from gnnx.nets.fitted import obtain_model
+    from gnnx.models.fitted import obtain_model
 
     return obtain_model(spec.model, dataset, seed, emit, input_columns(spec, dataset))
 

@@ -21,7 +21,7 @@ from gnnx.results.models import (
 
 if TYPE_CHECKING:
     from gnnx.lrp.run import FittedLrp
-    from gnnx.nets.fitted import Fitted
+    from gnnx.models.fitted import Fitted
 
 SAMPLES = 3  # of each class
 

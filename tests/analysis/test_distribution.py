@@ -5,8 +5,8 @@ from benchmarks.reference import network
 from gnnx.analysis.distribution import Distribution
 from gnnx.data.load import load_dataset
 from gnnx.graphs.graph import Graph
-from gnnx.ir.evaluate import embed
-from gnnx.nets.split import splits
+from gnnx.models.split import splits
+from gnnx.network.evaluate import embed
 from gnnx.spec.dataset import DatasetSpec
 
 

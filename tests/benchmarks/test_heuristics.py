@@ -13,8 +13,8 @@ from benchmarks.heuristics.dense import Classifier, Graphs, tensor
 from benchmarks.heuristics.measure import METHODS, Outcome
 from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import Features, GraphSpace
-from gnnx.ir import evaluate
-from gnnx.ir.network import Layer, Messages, Network, Pool
+from gnnx.network import evaluate
+from gnnx.network.network import Layer, Messages, Network, Pool
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,8 @@ from benchmarks.proofs.cases import CASES, CHECKPOINTS, ENGINES
 from benchmarks.proofs.problems import landmarks_of, problem_of
 from benchmarks.proofs.results import Landmarks, Measurement, Outcome, Results, Run
 from benchmarks.proofs.sheet import Sheet
-from gnnx.engines.jobs import Point
 from gnnx.graphs.space import Features, GraphSpace
+from gnnx.workers.jobs import Point
 from tests.support.brute import ranking
 from tests.support.networks import margin_problem, random_network
 

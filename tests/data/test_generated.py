@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.reference import network
-from gnnx.ir.evaluate import logits
+from gnnx.network.evaluate import logits
 from tests.support.datafiles import class_names, load
 
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gnnx.engines import work
-from gnnx.engines.child import Run
-from gnnx.engines.jobs import Job
+from gnnx.engines.ledger import Standing, verdict
+from gnnx.engines.problem import tolerance
 from gnnx.graphs.isomorphism import Pattern
 from gnnx.graphs.space import Features, GraphSpace
-from gnnx.ledger import Standing, verdict
-from gnnx.problem import tolerance
+from gnnx.workers import work
+from gnnx.workers.child import Run
+from gnnx.workers.jobs import Job
 from tests.support.brute import assert_proved, ranking
 from tests.support.networks import margin_problem, random_network
 

@@ -11,7 +11,7 @@ from benchmarks.lrp_plain import PathByPath, lrp_spec, planted, same_shape
 from gnnx.data.load import load_dataset
 from gnnx.events import silent
 from gnnx.lrp.run import explain, fit
-from gnnx.nets.split import splits
+from gnnx.models.split import splits
 from gnnx.results.graph import ResultGraph
 from gnnx.spec.load import load_spec
 from tests.support.lrp import awkward, spec_of

@@ -9,11 +9,11 @@ from gnnx.data.dataset import Dataset, Skipped
 from gnnx.data.load import load_dataset
 from gnnx.errors import InputError, SpecError
 from gnnx.events import Note, Step, silent
-from gnnx.graphs import paths
 from gnnx.graphs.graph import Graph
+from gnnx.lrp import paths
 from gnnx.lrp.run import explain, fit
-from gnnx.nets.checkpoint import read_safetensors, save_checkpoint
-from gnnx.nets.split import splits
+from gnnx.models.checkpoint import read_safetensors, save_checkpoint
+from gnnx.models.split import splits
 from tests.support.lrp import awkward, spec_of
 
 

@@ -3,7 +3,7 @@ from itertools import combinations
 import networkx as nx
 import numpy as np
 
-from gnnx.graphs.paths import Skeletons
+from gnnx.lrp.paths import Skeletons
 from gnnx.lrp.shapes import induced_shapes
 
 

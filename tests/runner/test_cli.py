@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 import yaml
 
-from gnnx.milp.solvers import registry
-from gnnx.nets.fitted import Fitted
+from gnnx.engines.solvers import registry
+from gnnx.models.fitted import Fitted
 
 SPECS = Path(__file__).resolve().parents[2] / "specs"
 
@@ -136,7 +136,7 @@ def test_ctrl_c_in_training_still_writes_a_result(cli, reference, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("gnnx.nets.fitted.obtain_model", interrupt)
+    monkeypatch.setattr("gnnx.models.fitted.obtain_model", interrupt)
     cli("run", reference("mutag", 3), "--out", "run", status=130)
     result = cli("show", "run", "--json").json
     assert (result["interrupted"], result["explanations"], result["model"]["parameters"]) == (True, [], None)

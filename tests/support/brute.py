@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from gnnx.problem import tolerance
+from gnnx.engines.problem import tolerance
 
 
 def _holds(skeleton, types, pattern):

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from gnnx.engines.problem import Options, Problem
 from gnnx.graphs.isomorphism import Pattern
 from gnnx.graphs.space import Features, GraphSpace
-from gnnx.problem import Goal, Options, Problem
+from gnnx.network.goal import Goal
 from tests.support.networks import random_network
 
 ONE, TWO, THREE = Features.constant(), Features.one_hot(2), Features.one_hot(3)

@@ -1,4 +1,4 @@
-"""Datasets, specs and plain PyG models for the tests of gnnx.nets."""
+"""Datasets, specs and plain PyG models for the tests of gnnx.models."""
 
 import numpy as np
 import torch
@@ -6,7 +6,7 @@ from torch import nn
 
 from gnnx.data.dataset import Dataset
 from gnnx.graphs.graph import Graph
-from gnnx.nets.fitted import obtain_model
+from gnnx.models.fitted import obtain_model
 from gnnx.spec.model import ModelSpec
 
 

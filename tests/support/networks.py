@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from gnnx.ir import evaluate
-from gnnx.ir.network import Layer, Messages, Network, Pool
-from gnnx.problem import Goal, Options, Problem
+from gnnx.engines.problem import Options, Problem
+from gnnx.network import evaluate
+from gnnx.network.goal import Goal
+from gnnx.network.network import Layer, Messages, Network, Pool
 
 
 def random_graphs(space, count, rng):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gnnx.ledger import Ledger
-from gnnx.problem import Clock
-from gnnx.search import exact
-from gnnx.search.plan import plan_for
+from gnnx.clock import Clock
+from gnnx.engines.ledger import Ledger
+from gnnx.engines.search import exact
+from gnnx.engines.search.plan import plan_for
 
 
 def ledgers_for(problem, seek_ties=False):

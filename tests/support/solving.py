@@ -1,8 +1,8 @@
 """Running tasks as the runner does."""
 
-from gnnx.engines.solve import solve_tasks
-from gnnx.engines.tasks import Task
 from gnnx.graphs.space import Features, GraphSpace
+from gnnx.workers.solve import solve_tasks
+from gnnx.workers.tasks import Task
 from tests.support.networks import margin_problem, random_network
 
 

@@ -1,0 +1,27 @@
+"""Finds the adapter for a solver's name."""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+from gnnx.engines.problem import SolverName
+from gnnx.engines.solvers import cbc
+from gnnx.engines.solvers.base import Outcome, Request
+from gnnx.engines.solvers.session import Session
+from gnnx.errors import InputError
+
+PACKAGES = {"highs": "highspy", "scip": "pyscipopt", "gurobi": "gurobipy"}
+
+
+def require(solver: SolverName) -> None:
+    """Raise unless the solver is installed."""
+    if solver == "cbc":
+        cbc.program()
+    elif find_spec(PACKAGES[solver]) is None:
+        raise InputError(f"The solver {solver} is not installed. Install it with `pip install {PACKAGES[solver]}`.")
+
+
+def maximise(request: Request) -> Outcome:
+    session = Session(request)
+    if not session.names:
+        return session.finish_empty()
+    return import_module(f"gnnx.engines.solvers.{request.options.solver}").solve(session)

@@ -1,0 +1,1 @@
+"""Intervals, affine expressions, and the one path by which a MILP is built and scaled."""

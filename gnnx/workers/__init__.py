@@ -1,0 +1,1 @@
+"""Choosing an engine and running it: worker processes, shards and clusters."""

@@ -1,0 +1,122 @@
+"""Counting on its own, with no start and no other formulation to finish its work."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gnnx.clock import Clock
+from gnnx.engines.counting import balance, engine, listing, pricing, tree
+from gnnx.engines.counting.palette import Kinds, Palette
+from gnnx.engines.counting.region import whole_space
+from gnnx.engines.counting.rows import tightened
+from gnnx.engines.counting.source import Listed, Prices
+from gnnx.engines.counting.table import Table
+from gnnx.engines.ledger import Ledger
+from gnnx.graphs.space import GraphSpace
+from tests.support.brute import all_graphs, assert_proved, ranking
+from tests.support.cases import BOND, ONE, SPACES, THREE, TRIANGLE, TWO, case
+
+SEEDS = range(*map(int, os.environ.get("GNNX_FUZZ", "0 1").split()))
+PLAIN = {
+    **{name: space for name, space in SPACES.items() if space.undirected and not space.self_loops},
+    "five": GraphSpace(5, ONE),
+    "five-apart": GraphSpace(5, ONE, connected=False, forbid=(TRIANGLE,)),
+    "molecules": GraphSpace(5, TWO, max_degree=(3, 1), require=(BOND,)),
+    "three-types": GraphSpace(4, THREE, max_degree=(3, 2, 1), counts=((1, 4), (0, 4), (0, 2))),
+}
+SHAPES = [
+    {"kinds": ("sum", "sum")},
+    {"kinds": ("mean", "mean"), "act": "leaky_relu", "pools": ("sum", "mean"), "classes": 3},
+    {"kinds": ("max", "sum"), "dense": (3, 3), "residual": True, "from_all": True},
+    {"kinds": ("sum",), "classes": 4},
+]
+
+
+def table_of(space, shape, seed=0):
+    problem = case(space, shape, seed, regularised=seed % 2)
+    return problem, Table(problem.network, problem.goals[0], Palette(space, deep=problem.network.depth == 2))
+
+
+def kinds_of(palette, adjacency, features):
+    """The kind of each node of one graph."""
+    letter = (features[:, None] == palette.space.features.alphabet()).all(axis=2).argmax(axis=1)
+    colour = letter
+    if palette.deep:
+        sees = adjacency @ np.eye(palette.letters)[letter]
+        same = (letter[:, None] == palette.letter) & (sees[:, None] == palette.sees).all(axis=2)
+        assert same.any(axis=1).all()
+        colour = same.argmax(axis=1)
+    rows = [[colour[v], *sorted(colour[row]), *[-1] * (palette.width - row.sum())] for v, row in enumerate(adjacency)]
+    return Kinds(np.array(rows))
+
+
+def solved(problem, **more):
+    """A ledger after counting, whose every interim bound was checked too."""
+    best = max(ranking(problem, problem.goals[0]), default=-np.inf)
+
+    def watch(ledger):
+        assert ledger.standing.bound(1) >= best - 1e-5
+
+    ledger = Ledger(problem, problem.goals[0], watcher=watch, **more)
+    assert engine.suits(problem)
+    engine.solve(problem, ledger, Clock())
+    return ledger
+
+
+@pytest.mark.parametrize("name", PLAIN)
+@pytest.mark.parametrize("shape", [0, 2, 3])
+def test_every_graph_is_a_balanced_sum_of_listed_kinds(name, shape):
+    problem, table = table_of(PLAIN[name], SHAPES[shape], shape)
+    palette, kinds = table.palette, listing.all_kinds(table.palette)
+    assert len(kinds) <= listing.kind_count(palette.space, palette.deep)
+    listed = {(row[0], *sorted(row[1:])) for row in kinds.members.tolist()}
+    region = tightened(table, whole_space(palette, table.head.units), Listed.of(table, kinds).largest, first=True)
+    graphs = all_graphs(palette.space)
+    for adjacency, features, score in zip(*graphs, problem.scores(problem.goals[0], *graphs), strict=True):
+        own = kinds_of(palette, adjacency, features)
+        assert {(row[0], *sorted(row[1:])) for row in own.members.tolist()} <= listed
+        assert not len(balance.broken(palette, own, np.ones(len(own)), np.zeros(0, dtype=np.int64)))
+        totals = table.terms(own).sum(axis=0)
+        assert table.value(totals) == pytest.approx(score)
+        columns = totals[table.driven] + table.head.bias
+        for unit in range(table.head.units):
+            assert region.lower[unit] <= columns[unit] <= region.upper[unit]
+            columns = columns + max(columns[unit], 0.0) * table.head.links[unit]
+
+
+@pytest.mark.parametrize("name", PLAIN)
+@pytest.mark.parametrize("shape", range(3))
+def test_pricing_bounds_every_listed_kind(name, shape):
+    _, table = table_of(PLAIN[name], SHAPES[shape], shape)
+    palette, rng = table.palette, np.random.default_rng(shape)
+    listed, searched = Listed.of(table, listing.all_kinds(palette)), pricing.Searched.of(table, Clock())
+    for _ in range(5):
+        arcs = rng.normal(size=(palette.colours, balance.shade(palette).max() + 1))
+        prices = Prices(rng.normal(size=table.size), rng.normal(size=palette.colours), arcs)
+        earnings = listed.sheet.earnings(prices)
+        for least in (earnings.min() - 1, np.median(earnings) - 1e-6, earnings.max() + 1):
+            assert searched.price(prices, least)[0] >= earnings.max() - 1e-9
+            assert len(searched.above(prices, least)) == (earnings > least).sum()
+        assert searched.largest(prices.terms[None]) >= listed.largest(prices.terms[None]) - 1e-9
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("name", PLAIN)
+@pytest.mark.parametrize("way", ["listed", "branched", "priced"])
+def test_counting_agrees_with_brute_force(name, way, seed, monkeypatch):
+    if way != "listed":
+        monkeypatch.setattr(tree, "SMALL", 0)
+        monkeypatch.setattr(tree, "WHOLE", 0)
+    if way == "priced":
+        monkeypatch.setattr(engine, "MOST_LISTED", 0)
+        monkeypatch.setattr(pricing, "MOST_KEPT", 40)
+    seed += list(PLAIN).index(name) + len(way)
+    shape = SHAPES[seed % (3 if way == "priced" else 4)]
+    assert_proved(solved(case(PLAIN[name], shape, seed, regularised=seed % 3 == 0, top=1 + seed % 2)))
+
+
+def test_counts_that_no_graph_has_give_no_answer():
+    problem = case(replace(PLAIN["five"], min_edges=7, forbid=(TRIANGLE,)), SHAPES[0])
+    assert solved(problem).standing.bound(1) == -np.inf

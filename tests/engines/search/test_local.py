@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+from gnnx.clock import Clock
+from gnnx.engines.ledger import Ledger
+from gnnx.engines.search.local import improve
+from gnnx.graphs.isomorphism import Pattern
+from gnnx.graphs.space import Features, GraphSpace
+from tests.support.brute import ranking
+from tests.support.networks import margin_problem, random_graphs, random_network
+
+THREE = Features.one_hot(3)
+
+
+def improved(space, effort=0.15):
+    problem = margin_problem(random_network(space, 3), space, [1])
+    ledger = Ledger(problem, problem.goals[0])
+    improve(ledger, Clock(), effort)
+    return ledger
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        GraphSpace(1, THREE, self_loops=True),
+        GraphSpace(6, Features.constant()),
+        GraphSpace(3, Features("integer", (-1.0, 0.0), (1.0, 1.0)), undirected=False, connected=False),
+        GraphSpace(5, THREE, max_degree=(4, 2, 1), counts=((1, 2), (0, 5), (2, 5)), max_edges=5),
+        GraphSpace(5, THREE, require=(Pattern((0, 1, 2), ((0, 1), (1, 2))),), forbid=(Pattern((0, 0), ((0, 1),)),)),
+    ],
+)
+def test_it_finds_small_optima_and_repeats(space):
+    ledger = improved(space)
+    assert ledger.standing.value(1) == pytest.approx(ranking(ledger.problem, ledger.goal)[0])
+    assert np.array_equal(improved(space).found[0].graph.adjacency, ledger.found[0].graph.adjacency)
+    assert ledger.standing.rest == np.inf
+
+
+def test_it_beats_sampling_on_continuous_features():
+    space = GraphSpace(3, Features("continuous", (-1.0, 0.0), (1.0, 2.0)), connected=False)
+    ledger = improved(space)
+    sampled = ledger.problem.scores(ledger.goal, *random_graphs(space, 5000, np.random.default_rng(0)))
+    assert ledger.standing.value(1) >= sampled.max()
