@@ -11,7 +11,7 @@ from gnnx.engines.problem import Problem
 from gnnx.graphs.space import Features, GraphSpace
 from gnnx.graphs.valence import VALENCE
 from gnnx.network.goal import Goal
-from gnnx.network.network import Layer, Messages, Network, Pool
+from gnnx.network.layers import Layer, Messages, Network, Pool
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 ATOMS = ("C", "N", "O", "F", "I", "Cl", "Br")

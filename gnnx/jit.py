@@ -1,11 +1,14 @@
-"""How the search's loops are compiled.
+"""How loops are compiled.
 
 Compiled code never allocates. Its state lives in NumPy records that Python makes, so a call can stop when its budget of
 work is spent and the next call carries on. Work is counted in rough nanoseconds, and never read from a clock.
 """
 
 import hashlib
+import re
+import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,21 +22,30 @@ Records = Any  # an array of them
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def _digest() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    return hashlib.sha256(b"".join(text for text in sources if b"gnnx.jit" in text)).hexdigest()[:10]
-
-
-_DIGEST = _digest()
+@cache
+def _digest(module: str) -> str:
+    """Names a module's source, and that of every module with compiled code that it imports, however indirectly."""
+    sources, waiting = {}, [module]
+    while waiting:
+        name = waiting.pop()
+        path = getattr(sys.modules.get(name), "__file__", None)
+        if name not in sources and path and __name__ in (text := Path(path).read_text(encoding="utf-8")):
+            sources[name] = text
+            waiting += re.findall(r"^from (gnnx[\w.]*) import", text, re.MULTILINE)
+    return hashlib.sha256(repr((_OPTIONS, sorted(sources.items()))).encode()).hexdigest()[:10]
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls, and cache it on disk.
+    """Compile a function that Python calls, and cache it on disk if anywhere can be written.
 
-    Numba notices edits only to the function's own file, so the cache is named after every file with compiled code.
+    Numba notices edits only to the function's own file, so the cache is named after every file that it draws on.
+    Compiled code must therefore import what it calls by name, as `from module import function`.
     """
-    function.__qualname__ += f"_{_DIGEST}"
-    return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+    function.__qualname__ += f"_{_digest(function.__module__)}"
+    try:
+        return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return numba.njit(function, nogil=True, **_OPTIONS)
 
 
 def helper(function: Callable[..., Any]) -> Any:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from gnnx.graphs.graph import Graph
-from gnnx.network.network import Network
+from gnnx.network.layers import Network
 
 
 def tensor(values: ArrayLike) -> Tensor:

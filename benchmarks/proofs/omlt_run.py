@@ -24,7 +24,7 @@ from gnnx.clock import Clock
 from gnnx.engines.problem import TOLERANCE, Problem
 from gnnx.graphs.graph import Floats, Graph
 from gnnx.graphs.space import GraphSpace
-from gnnx.network.network import Network, Pool
+from gnnx.network.layers import Network, Pool
 from gnnx.workers.jobs import Point
 
 ACTIVATIONS = {"relu": "relu", "none": "linear"}

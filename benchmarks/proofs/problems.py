@@ -17,7 +17,7 @@ from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import Features, GraphSpace
 from gnnx.models.lower import blank_network
 from gnnx.network.goal import Goal
-from gnnx.network.network import Network
+from gnnx.network.layers import Network
 from gnnx.spec.model import ModelSpec
 
 CHECKPOINTS: dict[str, dict[str, Any]] = {

@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from gnnx.graphs.graph import Bools, Floats, Graph
+from gnnx.graphs.batch import Batch, Scorer
+from gnnx.graphs.graph import Floats, Graph
 from gnnx.graphs.space import GraphSpace
-from gnnx.network import evaluate, intervals
+from gnnx.network import intervals
 from gnnx.network.goal import Goal
 from gnnx.network.network import Network
 
@@ -46,23 +47,38 @@ class Problem:
     """For each goal, find the `top` best graphs of the space, no two isomorphic.
 
     With `at_least` or `at_most`, the question is only whether each rank's objective lies between them.
+    `model` reads the space's own rows: features, or one-hot labels. It is a `Network` unless it could not be traced.
+    Labels with the same entry in `node_inputs`, or in `edge_inputs`, are the same input to the user's model; if either
+    is empty, all its labels differ.
     """
 
-    network: Network
+    model: Scorer
     space: GraphSpace
     goals: tuple[Goal, ...]
     top: int = 1
     at_least: float | None = None
     at_most: float | None = None
     options: Options = Options()
+    node_inputs: tuple[int, ...] = ()
+    edge_inputs: tuple[int, ...] = ()
 
-    def scores(self, goal: Goal, adjacency: Bools, features: Floats) -> Floats:
-        """The objective of one graph, or of each in a stack, in float64."""
-        embedding = evaluate.embed(self.network, adjacency, features)
-        return goal.value(evaluate.classify(self.network, embedding), embedding, self.space.edge_count(adjacency))
+    @property
+    def traced(self) -> bool:
+        return isinstance(self.model, Network)
+
+    @property
+    def network(self) -> Network:
+        """The model as operations. Ask `traced` first."""
+        assert isinstance(self.model, Network)
+        return self.model
+
+    def scores(self, goal: Goal, graphs: Graph) -> Floats:
+        """The objective of each graph in a stack, in float64."""
+        batch = Batch.of(graphs, self.space.edge_labels)
+        return goal.value(*self.model(batch), batch.edge_counts(self.space.undirected))
 
     def score(self, goal: Goal, graph: Graph) -> float:
-        return float(self.scores(goal, graph.adjacency, graph.features))
+        return float(self.scores(goal, graph)[0])
 
     def interval_bound(self, goal: Goal) -> float:
         """The bound that plain interval propagation gives."""

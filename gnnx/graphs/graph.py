@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,18 +14,31 @@ Bools = NDArray[np.bool_]
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """`adjacency[u, v]` carries u's message to v, so an undirected graph is symmetric. `features` has a row a node."""
+    """`adjacency[u, v]` carries u's message to v, so an undirected graph is symmetric. `features` has a row a node.
+
+    `edge_labels[u, v]` is the label of that edge, and 0 where there is none. Where a function says that it takes a
+    stack, the arrays may have a leading axis that runs over graphs of one size.
+    """
 
     adjacency: Bools
     features: Floats
+    edge_labels: Ints | None = None
 
     @classmethod
-    def from_edges(cls, features: ArrayLike, edges: Iterable[Sequence[int]], undirected: bool = True) -> "Graph":
+    def from_edges(
+        cls,
+        features: ArrayLike,
+        edges: Iterable[Sequence[int]],
+        undirected: bool = True,
+        labels: Iterable[int] | None = None,
+    ) -> "Graph":
+        """`labels` runs beside `edges`."""
         rows = np.asarray(features, dtype=np.float64)
-        adjacency = np.zeros((len(rows), len(rows)), dtype=bool)
-        for u, v in edges:
-            adjacency[u, v] = True
-        return cls(adjacency | adjacency.T if undirected else adjacency, rows)
+        marks = np.zeros((len(rows), len(rows)), dtype=np.int64)
+        for (u, v), label in zip(edges, repeat(0) if labels is None else labels, strict=labels is not None):
+            marks[u, v] = label + 1
+        marks = np.maximum(marks, marks.T) if undirected else marks
+        return cls(marks > 0, rows, None if labels is None else np.maximum(marks - 1, 0))
 
     @property
     def nodes(self) -> int:
@@ -55,4 +69,6 @@ class Graph:
     def relabelled(self, order: Sequence[int] | Ints) -> "Graph":
         """The same graph with old node `order[i]` as node i."""
         old = np.asarray(order)
-        return Graph(self.adjacency[np.ix_(old, old)], self.features[old])
+        square = np.ix_(old, old)
+        labels = None if self.edge_labels is None else self.edge_labels[square]
+        return Graph(self.adjacency[square], self.features[old], labels)

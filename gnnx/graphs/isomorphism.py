@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
+from operator import eq
 
 import numpy as np
 import rustworkx as rx
@@ -22,13 +23,12 @@ class Pattern:
 
 
 def isomorphic(first: Graph, second: Graph) -> bool:
-    """Whether a renumbering maps one graph onto the other, features, loops and directions included."""
+    """Whether a renumbering maps one graph onto the other, features, edge labels, loops and directions included."""
     labels = _labels(first), _labels(second)
     if sorted(labels[0]) != sorted(labels[1]):
         return False
-    return rx.is_isomorphic(
-        _digraph(first, labels[0]), _digraph(second, labels[1]), node_matcher=lambda a, b: a == b, id_order=False
-    )
+    digraphs = _digraph(first, labels[0]), _digraph(second, labels[1])
+    return rx.is_isomorphic(*digraphs, node_matcher=eq, edge_matcher=eq, id_order=False)
 
 
 def holds(skeleton: Bools, types: Ints, pattern: Pattern) -> bool:
@@ -49,9 +49,14 @@ def occurrences(skeleton: Bools, types: Ints, pattern: Pattern, most: int) -> in
     return sum(1 for _ in islice(maps, most))
 
 
+def _marks(graph: Graph) -> Ints:
+    """One more than each edge's label, and 0 where there is no edge."""
+    return graph.adjacency * (1 if graph.edge_labels is None else graph.edge_labels + 1)
+
+
 def _labels(graph: Graph) -> list[tuple[float, ...]]:
     """What any isomorphism preserves of each node. The walk counts spare the matcher most regular graphs."""
-    arcs = graph.adjacency.astype(np.float64)
+    arcs = _marks(graph).astype(np.float64)
     two = arcs @ arcs
     walks = [arcs.diagonal(), arcs.sum(0), arcs.sum(1), two.sum(1), (two * arcs.T).sum(1), (two * two.T).sum(1)]
     return [tuple(row) for row in np.column_stack([graph.features, *walks]).tolist()]
@@ -60,5 +65,6 @@ def _labels(graph: Graph) -> list[tuple[float, ...]]:
 def _digraph(graph: Graph, labels: list[tuple[float, ...]]) -> rx.PyDiGraph:
     digraph = rx.PyDiGraph(multigraph=False)
     digraph.add_nodes_from(labels)
-    digraph.add_edges_from_no_data([(u, v) for u, v in graph.edges(undirected=False) if u != v])
+    marks = _marks(graph).tolist()
+    digraph.add_edges_from([(u, v, marks[u][v]) for u, v in graph.edges(undirected=False) if u != v])
     return digraph

@@ -4,7 +4,7 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Protocol, TypeVar
 
 import numpy as np
 
@@ -16,11 +16,16 @@ FeatureKind = Literal["constant", "one-hot", "binary", "integer", "continuous"]
 
 @dataclass(frozen=True)
 class Features:
-    """The feature rows that a node may have. The bounds hold for each column, and are whole unless continuous."""
+    """The feature rows that a node may have. The bounds hold for each column, and are whole unless continuous.
+
+    A one-hot row stands for a label. Each label is a node type of its own, unless `label_types` gives the type of each,
+    as where one element has a label for each of its charges.
+    """
 
     kind: FeatureKind
     lower: tuple[float, ...]
     upper: tuple[float, ...]
+    label_types: tuple[int, ...] = ()
 
     @classmethod
     def constant(cls, width: int = 1) -> "Features":
@@ -41,7 +46,7 @@ class Features:
     @property
     def types(self) -> int:
         """How many node types constraints can tell apart: one, unless features are one-hot."""
-        return self.width if self.kind == "one-hot" else 1
+        return max(self.label_types, default=self.width - 1) + 1 if self.kind == "one-hot" else 1
 
     @property
     def alphabet_size(self) -> float:
@@ -53,7 +58,7 @@ class Features:
         return math.prod(high - low + 1 for low, high in zip(self.lower, self.upper, strict=True))
 
     def alphabet(self) -> Floats:
-        """Every row, for discrete features; check `alphabet_size` first. One-hot row t is type t."""
+        """Every row, for discrete features; check `alphabet_size` first. One-hot row t is label t."""
         if self.kind == "one-hot":
             return np.eye(self.width)
         columns = [np.arange(low, high + 1) for low, high in zip(self.lower, self.upper, strict=True)]
@@ -61,7 +66,10 @@ class Features:
 
     def types_of(self, rows: Floats) -> Ints:
         """The type of each row along the last axis."""
-        return rows.argmax(axis=-1) if self.kind == "one-hot" else np.zeros(rows.shape[:-1], dtype=np.int64)
+        if self.kind != "one-hot":
+            return np.zeros(rows.shape[:-1], dtype=np.int64)
+        labels = rows.argmax(axis=-1)
+        return np.take(self.label_types, labels) if self.label_types else labels
 
     def contains(self, rows: Floats) -> bool:
         if rows.shape[1] != self.width or not np.all((rows >= self.lower) & (rows <= self.upper)):
@@ -71,12 +79,26 @@ class Features:
         return self.kind != "one-hot" or bool(np.all(rows.sum(axis=1) == 1))
 
 
+class Constraint(Protocol):
+    """A rule that graphs must obey, beyond those that every engine knows."""
+
+    @property
+    def invariant(self) -> bool:
+        """Whether renumbering a graph's nodes never changes the outcome. Only then may symmetry be broken."""
+
+    def admits(self, graph: Graph) -> bool: ...
+
+
+Rule = TypeVar("Rule", bound=Constraint)
+
+
 @dataclass(frozen=True)
 class GraphSpace:
     """The allowed graphs of one size.
 
     `max_degree` and `counts` have an entry for each of `features.types`, or are empty. A degree counts distinct
     other neighbours in either direction. A loop is one edge, and so is each direction of a directed pair.
+    Each edge has one of `edge_labels` labels, unless that is 0.
     """
 
     nodes: int
@@ -90,6 +112,17 @@ class GraphSpace:
     counts: tuple[tuple[int, int], ...] = ()
     require: tuple[Pattern, ...] = ()
     forbid: tuple[Pattern, ...] = ()
+    edge_labels: int = 0
+    constraints: tuple[Constraint, ...] = ()
+
+    def constraint(self, kind: type[Rule]) -> Rule | None:
+        """The first constraint of a class."""
+        return next((rule for rule in self.constraints if isinstance(rule, kind)), None)
+
+    @property
+    def invariant(self) -> bool:
+        """Whether every renumbering of an allowed graph is allowed."""
+        return all(rule.invariant for rule in self.constraints)
 
     @cached_property
     def degree_caps(self) -> Ints:
@@ -121,7 +154,7 @@ class GraphSpace:
 
     def contains(self, graph: Graph) -> bool:
         adjacency = graph.adjacency
-        if graph.nodes != self.nodes or not self.features.contains(graph.features):
+        if graph.nodes != self.nodes or not self.features.contains(graph.features) or not self._labelled(graph):
             return False
         types = self.features.types_of(graph.features)
         counts = np.bincount(types, minlength=self.features.types)
@@ -135,4 +168,12 @@ class GraphSpace:
             and (not self.connected or graph.is_connected())
             and all(holds(graph.skeleton, types, pattern) for pattern in self.require)
             and not any(holds(graph.skeleton, types, pattern) for pattern in self.forbid)
+            and all(rule.admits(graph) for rule in self.constraints)
         )
+
+    def _labelled(self, graph: Graph) -> bool:
+        labels = graph.edge_labels
+        if labels is None:
+            return not self.edge_labels
+        symmetric = not self.undirected or np.array_equal(labels, labels.T)
+        return symmetric and bool(np.all((labels >= 0) & (labels < self.edge_labels)))

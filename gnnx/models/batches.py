@@ -15,7 +15,7 @@ from torch_geometric import nn as pyg
 from gnnx.data.dataset import Dataset, pointers
 from gnnx.graphs.graph import Floats, Ints
 from gnnx.models.plan import Block, Plan
-from gnnx.network.network import Reducer
+from gnnx.network.layers import Reducer
 
 CHUNK = 2**20  # numbers
 POOLS = {"sum": pyg.global_add_pool, "mean": pyg.global_mean_pool, "max": pyg.global_max_pool}

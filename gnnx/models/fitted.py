@@ -21,7 +21,7 @@ from gnnx.models.modules import Arrays
 from gnnx.models.plan import Plan, count_parameters, make_plan
 from gnnx.models.split import Split, splits
 from gnnx.models.training import RECIPE, train
-from gnnx.network.network import Network
+from gnnx.network.layers import Network
 from gnnx.spec.model import ModelSpec, PoolLayer, TrainSpec
 
 

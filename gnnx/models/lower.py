@@ -7,7 +7,7 @@ import numpy as np
 
 from gnnx.graphs.graph import Floats
 from gnnx.models.plan import Block, Plan, make_plan
-from gnnx.network.network import Layer, Messages, Network
+from gnnx.network.layers import Layer, Messages, Network
 from gnnx.spec.model import ModelSpec
 
 NORM_EPS = 1e-5

@@ -10,7 +10,7 @@ from torch_geometric import nn as pyg
 
 from gnnx.graphs.graph import Floats
 from gnnx.models.plan import Block, Plan
-from gnnx.network.network import LEAKY_SLOPE, Reducer
+from gnnx.network.layers import LEAKY_SLOPE, Reducer
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "none": lambda x: x,

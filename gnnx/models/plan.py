@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from gnnx.errors import SpecError
-from gnnx.network.network import Activation, Pool, Reducer
+from gnnx.network.layers import Activation, Pool, Reducer
 from gnnx.spec.model import GatLayer, GinLayer, Layer, LrpLayer, ModelSpec, PoolLayer
 
 MAX_PARAMETERS = 20_000_000

@@ -15,8 +15,8 @@ from gnnx.graphs.space import GraphSpace
 from gnnx.linear.interval import Interval
 from gnnx.network.goal import Goal
 from gnnx.network.intervals import Stack
+from gnnx.network.layers import Messages, Network
 from gnnx.network.lines import Head, Lines, box_support, enclose, extent, image, meet
-from gnnx.network.network import Messages, Network
 from gnnx.network.table import message_counts, tabulate, usable_types
 
 WORK = 2e9  # multiplications, which decide how far back a function is carried and how long a table may be

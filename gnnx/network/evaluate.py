@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gnnx.graphs.graph import Bools, Floats
-from gnnx.network.network import ATTENTION_SLOPE, LEAKY_SLOPE, Activation, Layer, Messages, Network
+from gnnx.network.layers import ATTENTION_SLOPE, LEAKY_SLOPE, Activation, Layer, Messages, Network
 
 
 def activate(activation: Activation, x: Floats) -> Floats:

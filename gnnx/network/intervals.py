@@ -8,7 +8,7 @@ import numpy as np
 from gnnx.graphs.space import GraphSpace
 from gnnx.linear.interval import Interval
 from gnnx.network.evaluate import activate
-from gnnx.network.network import Layer, Messages, Network
+from gnnx.network.layers import Layer, Messages, Network
 
 
 @dataclass(frozen=True)

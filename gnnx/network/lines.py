@@ -9,7 +9,7 @@ from gnnx.graphs.graph import Floats
 from gnnx.linear.interval import Interval
 from gnnx.network.evaluate import activate
 from gnnx.network.intervals import Stack
-from gnnx.network.network import LEAKY_SLOPE, Activation, Layer
+from gnnx.network.layers import LEAKY_SLOPE, Activation, Layer
 
 Support = Callable[[Floats], Floats]
 """For each row c of a matrix, an upper limit on `c @ x` over some set of vectors x."""

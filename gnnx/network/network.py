@@ -1,87 +1,50 @@
-"""The one form that every layer kind lowers to."""
+"""A network as a graph of operations: the one form that declared layers and traced modules both become."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
 
+import numpy as np
+
+from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Floats
-
-Activation = Literal["none", "relu", "leaky_relu", "elu", "tanh", "sigmoid"]
-Aggregation = Literal["sum", "mean", "max", "gcn", "attention"]
-Reducer = Literal["sum", "mean", "max"]
-
-LEAKY_SLOPE = 0.01
-ATTENTION_SLOPE = 0.2
-SMOOTH: tuple[Activation, ...] = ("elu", "tanh", "sigmoid")
+from gnnx.network.operations import Input, Operation
 
 
-@dataclass(frozen=True, eq=False)
-class Messages:
-    """The term `aggregate(x) @ weight` of a convolution, with `weight` of shape (in, out).
-
-    Node v aggregates over the nodes u with an edge [u, v], itself included if it has a loop:
-
-    - `sum`, `mean`, `max`: column by column, and zero for a node that receives nothing;
-    - `gcn`: every node is given exactly one loop, d counts the messages that a node then receives,
-      and u's row is scaled by 1 / sqrt(d_u d_v);
-    - `attention`: every node is given exactly one loop. Head h weighs u by the softmax over u of
-      leaky_relu(x_u @ source[:, h] + x_v @ target[:, h], 0.2), and fills the h-th equal share of the columns.
-    """
-
-    aggregation: Aggregation
-    weight: Floats
-    source: Floats | None = None
-    target: Floats | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Layer:
-    """`activation(x @ weight + messages + bias) + states[skip]`, with any batch norm folded in.
-
-    `weight` has shape (in, out), and is zero where a node has no term of its own (GCN, GAT).
-    `states[0]` is the input of the layer's stack, and `states[i + 1]` the output of its layer i.
-    """
-
-    weight: Floats
-    bias: Floats
-    activation: Activation = "none"
-    messages: Messages | None = None
-    skip: int | None = None
-
-    @property
-    def width(self) -> int:
-        return len(self.bias)
-
-
-@dataclass(frozen=True)
-class Pool:
-    """One part of the embedding: `states[state]` of the body, reduced over the nodes."""
-
-    state: int
-    reducer: Reducer
-
-
-@dataclass(frozen=True, eq=False)
 class Network:
-    """`body` acts on nodes, `pools` are concatenated into the embedding, and `head` turns that into logits.
+    """`outputs` and `embedding` have a row a graph. `operations` lists all that they need, sources first."""
 
-    Head layers have no messages. The last has no activation and no skip, and one column a class.
-    """
-
-    inputs: int
-    body: tuple[Layer, ...]
-    pools: tuple[Pool, ...]
-    head: tuple[Layer, ...]
+    def __init__(self, outputs: Operation, embedding: Operation | None = None) -> None:
+        # Set first, so that pickling meets each operation after its sources and never nests deeply.
+        self.operations = ordered([outputs] if embedding is None else [embedding, outputs])
+        self.outputs, self.embedding = outputs, embedding
 
     @property
     def classes(self) -> int:
-        return self.head[-1].width
+        return self.outputs.width
 
     @property
-    def widths(self) -> tuple[int, ...]:
-        """The width of each state of the body."""
-        return (self.inputs, *(layer.width for layer in self.body))
+    def reads_edges(self) -> bool:
+        return any(isinstance(each, Input) and each.level == "edge" for each in self.operations)
 
-    @property
-    def depth(self) -> int:
-        """How many hops a node's output can see."""
-        return sum(layer.messages is not None for layer in self.body)
+    def values(self, batch: Batch) -> dict[Operation, Floats]:
+        """The rows of every operation."""
+        values: dict[Operation, Floats] = {}
+        for operation in self.operations:
+            values[operation] = operation.value(batch, *(values[source] for source in operation.sources))
+        return values
+
+    def __call__(self, batch: Batch) -> tuple[Floats, Floats]:
+        """Each graph's outputs and embedding."""
+        values = self.values(batch)
+        return values[self.outputs], np.zeros((len(batch), 0)) if self.embedding is None else values[self.embedding]
+
+
+def ordered(ends: Sequence[Operation]) -> tuple[Operation, ...]:
+    """The operations that some ends are computed from, with each after its sources."""
+    done: dict[Operation, None] = {}
+    stack = list(reversed(ends))
+    while stack:
+        if waiting := [source for source in stack[-1].sources if source not in done]:
+            stack += reversed(waiting)
+        else:
+            done[stack.pop()] = None
+    return tuple(done)

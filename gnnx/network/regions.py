@@ -18,8 +18,8 @@ from gnnx.network.bounds import least_distance_cost
 from gnnx.network.evaluate import times
 from gnnx.network.goal import Goal
 from gnnx.network.intervals import Stack
+from gnnx.network.layers import SMOOTH, Activation, Layer, Messages, Network, Pool
 from gnnx.network.lines import enclose, image, meet
-from gnnx.network.network import SMOOTH, Activation, Layer, Messages, Network, Pool
 
 REFINING_WORK = 3e6  # multiplications a region, up to which a layer's ranges are also carried back
 

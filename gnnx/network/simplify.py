@@ -9,7 +9,7 @@ from gnnx.engines.problem import Problem
 from gnnx.graphs.graph import Bools
 from gnnx.linear.interval import Interval
 from gnnx.network.intervals import propagate
-from gnnx.network.network import Layer, Network, Pool
+from gnnx.network.layers import Layer, Network, Pool
 
 
 def simplify(problem: Problem) -> Problem:
@@ -20,7 +20,7 @@ def simplify(problem: Problem) -> Problem:
         network = _fold_tail(network, problem.space.nodes)
     while _units(smaller := _drop_units(network, problem, keep_embedding)) < _units(network):
         network = smaller
-    return replace(problem, network=network)
+    return replace(problem, model=network)
 
 
 def _units(network: Network) -> int:

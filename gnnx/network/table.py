@@ -9,7 +9,7 @@ import numpy as np
 from gnnx.graphs.graph import Bools, Floats, Ints
 from gnnx.graphs.space import GraphSpace
 from gnnx.network.evaluate import activate, states
-from gnnx.network.network import Network
+from gnnx.network.layers import Network
 
 MOST_LETTERS = 32
 

@@ -14,7 +14,7 @@ from gnnx.graphs.graph import Floats
 from gnnx.graphs.space import GraphSpace
 from gnnx.models.lower import blank_network
 from gnnx.network.goal import Goal
-from gnnx.network.network import Network
+from gnnx.network.layers import Network
 from gnnx.results.models import Objective
 from gnnx.runner.spaces import index_of, spaces_of
 from gnnx.runner.starts import dataset_starts, path_start

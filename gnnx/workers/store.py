@@ -1,6 +1,5 @@
 """Keeps the progress of each task on disk, as JSON, so that a run can be resumed."""
 
-import hashlib
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from gnnx.engines.ledger import Found, Standing
 from gnnx.engines.problem import Options
 from gnnx.errors import InputError
 from gnnx.files import atomic
+from gnnx.fingerprint import fingerprint
 from gnnx.graphs.graph import Graph
 from gnnx.workers.jobs import Point
 from gnnx.workers.tasks import Answer, Progress, Task
@@ -44,8 +44,8 @@ class Store:
             raise InputError(f"{path} is damaged ({error}). Delete it to solve that part again.") from error
 
     def _path(self, task: Task) -> Path:
-        question = asdict(replace(task.problem, options=Options(gap=task.problem.options.gap)))
-        return self.folder / f"{hashlib.sha256(json.dumps(question, default=_plain).encode()).hexdigest()[:20]}.json"
+        question = replace(task.problem, options=Options(gap=task.problem.options.gap))
+        return self.folder / f"{fingerprint(question)[:20]}.json"
 
 
 def _shard_format() -> int:

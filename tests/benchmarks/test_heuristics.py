@@ -14,7 +14,7 @@ from benchmarks.heuristics.measure import METHODS, Outcome
 from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import Features, GraphSpace
 from gnnx.network import evaluate
-from gnnx.network.network import Layer, Messages, Network, Pool
+from gnnx.network.layers import Layer, Messages, Network, Pool
 
 
 @pytest.fixture(autouse=True)

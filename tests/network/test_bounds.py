@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import Features, GraphSpace
 from gnnx.linear.interval import Interval
 from gnnx.network import bounds, evaluate
@@ -24,7 +25,7 @@ def assert_covers(problem, adjacency, features):
     embedding = evaluate.embed(problem.network, adjacency, features)
     for values, span in zip(evaluate.states(problem.network.head, embedding), ranges.head.stack.states, strict=True):
         assert np.all((span.lower - 1e-9 <= values) & (values <= span.upper + 1e-9))
-    assert problem.scores(goal, adjacency, features).max() <= bounds.root_bound(problem, goal) + 1e-9
+    assert problem.scores(goal, Graph(adjacency, features)).max() <= bounds.root_bound(problem, goal) + 1e-9
 
 
 @pytest.mark.parametrize("name", SPACES)

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import Features, GraphSpace
 from gnnx.network.simplify import simplify
 from tests.support.brute import all_graphs, ranking
@@ -25,7 +26,7 @@ def test_every_graph_keeps_its_objective(kinds, shape, regularised):
         centre = np.ones(len(network.head[0].weight))
         problem = replace(problem, goals=(replace(problem.goals[0], distance_cost=0.3, centre=centre),))
     small, graphs, goal = simplify(problem), all_graphs(SPACE), problem.goals[0]
-    assert small.scores(goal, *graphs) == pytest.approx(problem.scores(goal, *graphs), abs=1e-9)
+    assert small.scores(goal, Graph(*graphs)) == pytest.approx(problem.scores(goal, Graph(*graphs)), abs=1e-9)
     if not shape and not regularised and "attention" not in kinds:
         assert (small.network.widths[1], small.network.widths[-1]) <= (5, 3)
 

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from gnnx.engines.problem import tolerance
+from gnnx.graphs.graph import Graph
 
 
 def _holds(skeleton, types, pattern):
@@ -67,7 +68,7 @@ def all_graphs(space):
 def ranking(problem, goal):
     """The objective of every allowed graph up to isomorphism, best first."""
     adjacency, features = all_graphs(problem.space)
-    return np.sort(problem.scores(goal, adjacency, features))[::-1] if len(adjacency) else np.array([])
+    return np.sort(problem.scores(goal, Graph(adjacency, features)))[::-1] if len(adjacency) else np.array([])
 
 
 def assert_proved(ledger):

@@ -7,7 +7,7 @@ import numpy as np
 from gnnx.engines.problem import Options, Problem
 from gnnx.network import evaluate
 from gnnx.network.goal import Goal
-from gnnx.network.network import Layer, Messages, Network, Pool
+from gnnx.network.layers import Layer, Messages, Network, Pool
 
 
 def random_graphs(space, count, rng):

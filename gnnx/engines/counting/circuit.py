@@ -8,7 +8,7 @@ import numpy as np
 
 from gnnx.graphs.graph import Bools, Floats
 from gnnx.network.goal import Goal
-from gnnx.network.network import LEAKY_SLOPE, Layer, Network
+from gnnx.network.layers import LEAKY_SLOPE, Layer, Network
 
 LEAKS = {"none": 1.0, "relu": 0.0, "leaky_relu": LEAKY_SLOPE}
 """The slope below zero of each activation that a circuit can hold."""

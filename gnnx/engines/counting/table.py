@@ -11,7 +11,7 @@ from gnnx.engines.counting.palette import Kinds, Palette
 from gnnx.graphs.graph import Floats, Ints
 from gnnx.network import evaluate
 from gnnx.network.goal import Goal
-from gnnx.network.network import Layer, Messages, Network
+from gnnx.network.layers import Layer, Messages, Network
 
 CHUNK = 4096  # kinds evaluated at once
 

@@ -147,7 +147,7 @@ class Division:
         """Offer those of these graphs that matter, and return the best value among the others."""
         if points:
             adjacency, features = np.stack([r.adjacency for r, _ in points]), np.stack([x for _, x in points])
-            values = self.problem.scores(self.ledger.goal, adjacency, features)
+            values = self.problem.scores(self.ledger.goal, Graph(adjacency, features))
             for place in np.argsort(-values, kind="stable"):
                 if values[place] <= min(self.ledger.cutoff, self.ledger.standing.value(self.problem.top)):
                     return float(values[place])

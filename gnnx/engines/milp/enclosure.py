@@ -9,7 +9,7 @@ from gnnx.linear.expression import Linear
 from gnnx.linear.interval import Interval
 from gnnx.linear.program import Point, Program
 from gnnx.network.evaluate import activate
-from gnnx.network.network import Activation
+from gnnx.network.layers import Activation
 
 FIRST_KNOTS = {"elu": (-1.5, 0.0), "tanh": (-1.5, 0.0, 1.5), "sigmoid": (-3.0, 0.0, 3.0)}
 """Zero is among them, so that the curve is convex or concave between any two."""

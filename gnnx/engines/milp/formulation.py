@@ -18,8 +18,8 @@ from gnnx.network import intervals
 from gnnx.network.bounds import Ranges, overall
 from gnnx.network.goal import Goal
 from gnnx.network.intervals import Stack
+from gnnx.network.layers import LEAKY_SLOPE, SMOOTH, Layer, Pool
 from gnnx.network.lines import image
-from gnnx.network.network import LEAKY_SLOPE, SMOOTH, Layer, Pool
 from gnnx.network.regions import Region
 from gnnx.network.table import Table
 

@@ -6,7 +6,7 @@ Sizes are in entries. A coefficient is one entry, and a row or a variable is fiv
 from gnnx.engines.milp import patterns
 from gnnx.engines.problem import Problem
 from gnnx.errors import SpecError
-from gnnx.network.network import SMOOTH, Layer
+from gnnx.network.layers import SMOOTH, Layer
 
 MOST_ENTRIES = 3_000_000
 MOST_CIRCUIT_ENTRIES = 4_000_000

@@ -18,7 +18,7 @@ from gnnx.engines.search.size import check, graph_count, rough_estimate, shard_c
 from gnnx.engines.search.walker import Walker
 from gnnx.graphs.space import Features, GraphSpace
 from gnnx.network.goal import Goal
-from gnnx.network.network import Layer, Network, Pool
+from gnnx.network.layers import Layer, Network, Pool
 
 __all__ = ["SHARD_FORMAT", "check", "estimate", "prepare", "shard_count", "solve", "solve_shard"]
 

@@ -6,7 +6,7 @@ from gnnx.clock import Clock
 from gnnx.engines.ledger import ROUNDING, Ledger
 from gnnx.engines.problem import Problem
 from gnnx.engines.search.local_moves import Population
-from gnnx.graphs.graph import Floats, Ints
+from gnnx.graphs.graph import Floats, Graph, Ints
 from gnnx.graphs.isomorphism import occurrences
 
 FIRST_STEPS = 30
@@ -47,7 +47,7 @@ def _anneal(ledger: Ledger, now: Population, steps: int, clock: Clock) -> None:
     """Fewer broken rules always win; among equals, the Metropolis rule decides on the objective."""
     problem, rng, size = ledger.problem, now.rng, len(now.each)
     faults = _faults(now) + _pattern_faults(now, now.each)
-    values = problem.scores(ledger.goal, now.adjacency, now.features)
+    values = problem.scores(ledger.goal, Graph(now.adjacency, now.features))
     seen: set[float] = set()
     _offer(ledger, now, np.where(faults == 0, values, -np.inf), seen)
     typical_loss = 0.0
@@ -62,7 +62,7 @@ def _anneal(ledger: Ledger, now: Population, steps: int, clock: Clock) -> None:
         new_faults, new_values = _faults(trial), np.full(size, -np.inf)
         live = np.flatnonzero(new_faults <= faults)
         if len(live):
-            new_values[live] = problem.scores(ledger.goal, trial.adjacency[live], trial.features[live])
+            new_values[live] = problem.scores(ledger.goal, Graph(trial.adjacency[live], trial.features[live]))
         loss = (values - new_values)[live]
         if (loss > 0).any():
             typical_loss += (np.median(loss[loss > 0]) - typical_loss) * (0.1 if typical_loss else 1.0)

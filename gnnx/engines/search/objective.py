@@ -10,7 +10,7 @@ from gnnx.engines.search.vectors import affine, buffer, get, packed, put
 from gnnx.graphs.graph import Floats
 from gnnx.jit import Record, Records, helper, inlined, layout, record
 from gnnx.network.goal import Goal
-from gnnx.network.network import Network
+from gnnx.network.layers import Network
 
 CURVATURE = {"elu": 1.0, "tanh": 0.77, "sigmoid": 0.1}  # at least the largest second derivative
 

@@ -1,9 +1,8 @@
 """What the threads of one search share: the lowered network, its tables, and the split into shards."""
 
-import hashlib
 import threading
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from gnnx.engines.search.rules import Rules
 from gnnx.engines.search.size import check, shard_count
 from gnnx.engines.search.tables import Tables
 from gnnx.engines.search.topologies import ORIGIN, Grower
+from gnnx.fingerprint import fingerprint
 from gnnx.graphs.graph import Ints
 
 
@@ -68,36 +68,16 @@ class Plan:
         return self.roots[index % groups :: groups], index // groups, self.shards // groups
 
 
-_latest: dict[bytes, Plan] = {}
+_latest: dict[str, Plan] = {}
 _latest_lock = threading.Lock()
 
 
 def plan_for(problem: Problem) -> Plan:
     """The plan of a problem. The latest is kept, for the shards and estimates that follow."""
     check(problem)
-    key = _fingerprint(problem)
+    key = fingerprint((problem.model, problem.space, problem.goals))
     with _latest_lock:
         if key not in _latest:
             _latest.clear()
             _latest[key] = Plan(problem)
         return _latest[key]
-
-
-def _fingerprint(problem: Problem) -> bytes:
-    """Equal for equal content, however its parts are shared in memory."""
-    digest = hashlib.sha256()
-
-    def feed(part: object) -> None:
-        if isinstance(part, np.ndarray):
-            digest.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
-        elif is_dataclass(part):
-            feed(tuple(getattr(part, field.name) for field in fields(part)))
-        elif isinstance(part, tuple):
-            digest.update(b"(%d" % len(part))
-            for item in part:
-                feed(item)
-        else:
-            digest.update(f"{part!r},".encode())
-
-    feed((problem.network, problem.space, problem.goals))
-    return digest.digest()

@@ -7,7 +7,7 @@ import numpy as np
 
 from gnnx.engines.search import forward as codes
 from gnnx.graphs.graph import Floats
-from gnnx.network.network import ATTENTION_SLOPE, LEAKY_SLOPE, Layer, Network
+from gnnx.network.layers import ATTENTION_SLOPE, LEAKY_SLOPE, Layer, Network
 
 SLOPES = {"none": 1.0, "relu": 0.0, "leaky_relu": LEAKY_SLOPE}
 CURVES = {"elu": codes.ELU, "tanh": codes.TANH, "sigmoid": codes.SIGMOID}

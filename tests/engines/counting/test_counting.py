@@ -14,6 +14,7 @@ from gnnx.engines.counting.rows import tightened
 from gnnx.engines.counting.source import Listed, Prices
 from gnnx.engines.counting.table import Table
 from gnnx.engines.ledger import Ledger
+from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import GraphSpace
 from tests.support.brute import all_graphs, assert_proved, ranking
 from tests.support.cases import BOND, ONE, SPACES, THREE, TRIANGLE, TWO, case
@@ -74,7 +75,7 @@ def test_every_graph_is_a_balanced_sum_of_listed_kinds(name, shape):
     listed = {(row[0], *sorted(row[1:])) for row in kinds.members.tolist()}
     region = tightened(table, whole_space(palette, table.head.units), Listed.of(table, kinds).largest, first=True)
     graphs = all_graphs(palette.space)
-    for adjacency, features, score in zip(*graphs, problem.scores(problem.goals[0], *graphs), strict=True):
+    for adjacency, features, score in zip(*graphs, problem.scores(problem.goals[0], Graph(*graphs)), strict=True):
         own = kinds_of(palette, adjacency, features)
         assert {(row[0], *sorted(row[1:])) for row in own.members.tolist()} <= listed
         assert not len(balance.broken(palette, own, np.ones(len(own)), np.zeros(0, dtype=np.int64)))

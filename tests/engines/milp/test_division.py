@@ -59,7 +59,7 @@ def test_linear_bounds_cover_sampled_features(shape):
     for region, bound in zip(regions, bounds, strict=True):
         features = region.lower + (region.upper - region.lower) * rng.beta(0.2, 0.2, (200, *region.lower.shape))
         adjacency = np.broadcast_to(region.adjacency, (200, 3, 3))
-        assert problem.scores(problem.goals[0], adjacency, features).max() <= bound + 1e-9
+        assert problem.scores(problem.goals[0], Graph(adjacency, features)).max() <= bound + 1e-9
 
 
 @pytest.mark.parametrize("name", VARIED)

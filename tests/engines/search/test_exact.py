@@ -32,7 +32,7 @@ def problem_on(space=SPACE, seed=0, **more):
 def flattened(problem):
     """The same problem with every graph on one plateau."""
     *hidden, last = problem.network.head
-    return replace(problem, network=replace(problem.network, head=(*hidden, replace(last, weight=0 * last.weight))))
+    return replace(problem, model=replace(problem.network, head=(*hidden, replace(last, weight=0 * last.weight))))
 
 
 @pytest.fixture

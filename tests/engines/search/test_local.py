@@ -4,6 +4,7 @@ import pytest
 from gnnx.clock import Clock
 from gnnx.engines.ledger import Ledger
 from gnnx.engines.search.local import improve
+from gnnx.graphs.graph import Graph
 from gnnx.graphs.isomorphism import Pattern
 from gnnx.graphs.space import Features, GraphSpace
 from tests.support.brute import ranking
@@ -39,5 +40,5 @@ def test_it_finds_small_optima_and_repeats(space):
 def test_it_beats_sampling_on_continuous_features():
     space = GraphSpace(3, Features("continuous", (-1.0, 0.0), (1.0, 2.0)), connected=False)
     ledger = improved(space)
-    sampled = ledger.problem.scores(ledger.goal, *random_graphs(space, 5000, np.random.default_rng(0)))
+    sampled = ledger.problem.scores(ledger.goal, Graph(*random_graphs(space, 5000, np.random.default_rng(0))))
     assert ledger.standing.value(1) >= sampled.max()
