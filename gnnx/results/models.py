@@ -13,6 +13,7 @@ FORMAT: Final = 1
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 Verdict = Literal["holds", "violated", "undecided"]
+Stop = Literal["time-limit", "expect", "gap", "interrupt", "doubt"]
 Label = str | Real  # a class name, or the number to predict
 
 
@@ -22,12 +23,21 @@ class SkippedGraph(Record):
     cause: str
 
 
+class ResultWarning(Record):
+    code: str  # docs/results.md lists them
+    message: str
+
+
 class DatasetInfo(Record):
+    """`features` names what makes a molecule's input rows, where that is not its elements."""
+
     name: str = ""
     graphs: int
     skipped: int = 0
     classes: list[str] | None = None
     node_types: list[str] | None = None
+    edge_types: list[str] | None = None
+    features: str | None = None
     skipped_graphs: list[SkippedGraph] = Field(default_factory=list)
 
 
@@ -43,12 +53,22 @@ class Scores(Record):
 
 
 class ModelInfo(Record):
-    """For regression, give `mae`; `accuracy` then defaults to None."""
+    """For regression, give `mae`; `accuracy` then defaults to None.
+
+    `checked` says whether given weights were held against `expect.logits`, and is None where gnnx trained the model or
+    runs the user's own module. `traced`, `untraced`, `assumes` and `code_hash` are for such a module.
+    """
 
     parameters: int | None  # None if the run was interrupted before it had a model
     accuracy: Scores | None = Field(default_factory=Scores)
     mae: Scores | None = None
     seed: int | None = None
+    checked: bool | None = None
+    traced: bool | None = None
+    untraced: str | None = None
+    assumes: str | None = None
+    code_hash: str | None = None
+    warnings: list[ResultWarning] = Field(default_factory=list)
 
     @model_validator(mode="before")
     @classmethod
@@ -57,17 +77,12 @@ class ModelInfo(Record):
 
 
 class Objective(Record):
-    """What was maximised: the margin, the target's logit or a weighted sum of logits, less the two penalties."""
+    """What was maximised: the margin, the target's logit, a weighted sum of logits or a prediction, less penalties."""
 
-    kind: Literal["margin", "logit", "weights"] = "margin"
+    kind: Literal["margin", "logit", "weights", "prediction"] = "margin"
     weights: dict[str, float] | None = None
     edges: float = 0.0
     embedding: float = 0.0
-
-
-class ResultWarning(Record):
-    code: str  # negative-margin, tie or out-of-distribution
-    message: str
 
 
 class HistoryPoint(Record):
@@ -75,6 +90,7 @@ class HistoryPoint(Record):
     best: Maybe = None
     bound: Maybe = None
     explored: int = 0
+    open: int | None = None
 
 
 class RealMargins(Record):
@@ -95,10 +111,32 @@ class Nearest(Record):
     """The real graph whose embedding is nearest the explanation's. `margin` is for the explanation's target."""
 
     index: int
-    label: str
+    label: Label
     margin: Real
     distance: Real
     graph: ResultGraph
+    name: str | None = None
+
+
+class RealGraph(Record):
+    """A graph of the dataset, with the objective that it has for an explanation's target."""
+
+    index: int
+    name: str | None = None
+    label: Label
+    objective: Real
+    graph: ResultGraph
+
+
+class Coverage(Record):
+    """What a claim about observed environments or rings ranges over.
+
+    `space` completes "no ... scores higher". `admitted` is the share of the dataset's graphs, of any size, that the
+    constraints let in.
+    """
+
+    space: str
+    admitted: Maybe = None
 
 
 class Outcome(Record):
@@ -124,6 +162,10 @@ class Explanation(Record):
     status: Status
     objective: Maybe = None
     bound: Maybe = None
+    tolerance: Maybe = None  # how far above `objective` the bound of an optimal answer may lie
+    stopped: Stop | None = None  # why an answer is not proved
+    reason: str | None = None  # why a bound was withheld, or which constraint left no graph
+    space_size: Maybe = None  # about how many graphs an unfinished search had to score
     margin: Maybe = None
     seconds: float
     logits: list[Real] | None = None
@@ -135,6 +177,9 @@ class Explanation(Record):
     history: list[HistoryPoint] = Field(default_factory=list)
     real_margins: RealMargins | None = None
     nearest: Nearest | None = None
+    coverage: Coverage | None = None
+    in_dataset: bool | None = None
+    best_real: list[RealGraph] = Field(default_factory=list)  # the best of this size, or else of the nearest
     substructure_effects: list[SubstructureEffect] = Field(default_factory=list)
 
 
@@ -165,11 +210,14 @@ class Location(Record):
     logits: list[Real]
     rest: list[Real]
     parts: list[Part]
+    predicted: Label | None = None
+    misleading: list[Part] = Field(default_factory=list)  # where the model is wrong, the parts that most misled it
     graph: ResultGraph
 
 
 class Prediction(Record):
     index: int
+    name: str | None = None
     label: Label
     predicted: Label
     logits: list[Real]
@@ -224,7 +272,7 @@ class Result(Record):
         """Every graph anywhere in the result."""
         for entry in self.explanations:
             yield from (graph for graph in (entry.graph, entry.nearest and entry.nearest.graph) if graph)
-            yield from (effect.graph for effect in entry.substructure_effects)
+            yield from (each.graph for each in (*entry.substructure_effects, *entry.best_real))
         yield from (group.graph for size in self.stability for group in size.groups)
         yield from (substructure.graph for substructure in self.substructures)
         yield from (location.graph for location in self.locations)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import AfterValidator, Discriminator, Field, Tag
 
 from gnnx.spec import limits
 from gnnx.spec.fields import (
@@ -28,6 +28,7 @@ from gnnx.spec.fields import (
     is_list,
 )
 from gnnx.spec.graph import GraphSpec
+from gnnx.spec.model import known_device
 
 TYPES = ("mip", "search", "auto", "lrp")
 
@@ -59,6 +60,10 @@ class SolverSpec(Section):
     gap: NonNegative = Field(default=0.0, description="Stop once the bound is within this share of the best value.")
     threads: Annotated[int, Field(ge=1, le=limits.THREADS), WHOLE] | None = Field(
         default=None, description="How many threads to use. Search takes all cores by default."
+    )
+    device: Annotated[str, AfterValidator(known_device)] = Field(
+        default="cpu",
+        description="Where search runs a `model.module`: `cpu`, `cuda`, `cuda:N`, `mps`, `xpu` or `auto`.",
     )
     formulation: Literal["auto", "textbook"] = Field(
         default="auto",

@@ -119,6 +119,9 @@ class GraphPattern(Section):
     edges: tuple[Annotated[tuple[Count, ...], Field(min_length=2, max_length=2)], ...] = Field(
         description="Pairs of nodes, counted from 0. Direction is ignored."
     )
+    edge_types: tuple[Name, ...] | None = Field(
+        default=None, description="As in a result, beside `edges`. Matching ignores them."
+    )
     features: tuple[tuple[Real, ...], ...] | None = Field(
         default=None, description="One row for each node, as in a result. Only the number of rows is used."
     )
@@ -150,13 +153,21 @@ class RunPattern(Section):
     rank: Positive = Field(default=1, description="The substructure's rank, from 1.")
 
 
-PatternSpec = str | GraphPattern | RunPattern
+class SmartsPattern(Section):
+    """A pattern that RDKit matches, where the graphs are molecules."""
+
+    smarts: Name = Field(description="A SMARTS query, as `[O,N]~O`.")
+
+
+PatternSpec = str | GraphPattern | RunPattern | SmartsPattern
 
 
 def pattern_tag(value: Any) -> str | None:
+    if isinstance(value, Mapping) and "smarts" in value:
+        return "<smarts>"
     if isinstance(value, Mapping):
         return "<run>" if value.keys() & RunPattern.model_fields.keys() else "<graph>"
-    tags = (str, "<smiles>"), (GraphPattern, "<graph>"), (RunPattern, "<run>")
+    tags = (str, "<smiles>"), (GraphPattern, "<graph>"), (RunPattern, "<run>"), (SmartsPattern, "<smarts>")
     return next((tag for kind, tag in tags if isinstance(value, kind)), None)
 
 
@@ -165,18 +176,43 @@ Patterns = Annotated[
         Annotated[
             Annotated[str, Field(min_length=1), Tag("<smiles>")]
             | Annotated[GraphPattern, Tag("<graph>")]
-            | Annotated[RunPattern, Tag("<run>")],
+            | Annotated[RunPattern, Tag("<run>")]
+            | Annotated[SmartsPattern, Tag("<smarts>")],
             Discriminator(
                 pattern_tag,
                 custom_error_type="expected",
                 custom_error_message='expected a SMILES string (in quotes, if it starts with "["), '
-                "{node_types, edges} or {run, target, rank}",
+                "{smarts}, {node_types, edges} or {run, target, rank}",
             ),
         ],
         ...,
     ],
     Field(max_length=limits.PATTERNS),
     ONE_OR_MORE,
+]
+
+
+class EnvironmentsSpec(Section):
+    """Every node's environment must occur in the dataset. `observed` alone takes the defaults."""
+
+    short_form = {"enum": ["observed"]}  # noqa: RUF012
+
+    min_graphs: Positive = Field(default=1, description="In how many of the dataset's graphs it must occur.")
+    radius: Annotated[int, Field(ge=0, le=1), WHOLE] = Field(
+        default=1, description="1 for a node with its edges and neighbours, 0 for nodes and edges one by one."
+    )
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        if isinstance(data, str) and data != "observed":
+            raise ValueError(f"expected observed or {{min_graphs, radius}}, not {shown(data)}")
+        return {} if isinstance(data, str) else data
+
+
+Rings = Annotated[
+    Annotated[Literal["observed", "any"], WORD]
+    | Annotated[tuple[Annotated[int, Field(ge=3, le=limits.NODES), WHOLE], ...], DISTINCT, LIST],
+    by_shape("expected observed, any, or a list of ring sizes"),
 ]
 
 
@@ -207,9 +243,19 @@ class GraphSpec(Section):
     require: Patterns = Field(
         default=(),
         description="Subgraphs that must occur: SMILES strings, graphs as results write them, or "
-        "`{run, target, rank}`. Matched by node type; bond orders and direction are ignored.",
+        "`{run, target, rank}`, all matched by node type, ignoring bond orders and direction; or `{smarts}`.",
     )
     forbid: Patterns = Field(default=(), description="Subgraphs that must not occur, written as for `require`.")
+    environments: EnvironmentsSpec | None = Field(
+        default=None,
+        description="`observed`, or `{min_graphs, radius}`: build only from what the dataset holds. Default: "
+        "`observed` where `dataset.features` is `pyg`, `ogb` or a function, but for `near` and `scaffold`.",
+    )
+    rings: Rings | None = Field(
+        default=None,
+        description="`observed` ring systems, a list of ring sizes (`[]` for trees), or `any`. The default follows "
+        "that of `environments`.",
+    )
 
     @property
     def sizes(self) -> tuple[int, ...]:

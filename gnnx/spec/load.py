@@ -105,7 +105,8 @@ def plain(value: Any) -> Any:
         entries = {
             field.alias or name: plain(getattr(value, name))
             for name, field in type(value).model_fields.items()
-            if field.is_required() or getattr(value, name) not in (None, (), {})
+            if field.is_required()
+            or getattr(value, name) not in ((None, (), {}) if field.default is not None else [None])
         }
         return dict(sorted(entries.items(), key=lambda entry: entry[0] not in KINDS))
     if isinstance(value, dict):
