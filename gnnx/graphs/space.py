@@ -19,13 +19,15 @@ class Features:
     """The feature rows that a node may have. The bounds hold for each column, and are whole unless continuous.
 
     A one-hot row stands for a label. Each label is a node type of its own, unless `label_types` gives the type of each,
-    as where one element has a label for each of its charges.
+    as where one element has a label for each of its charges. In a row of any other kind, the columns of `block` are a
+    one-hot label, and `kind` describes the attributes beside them.
     """
 
     kind: FeatureKind
     lower: tuple[float, ...]
     upper: tuple[float, ...]
     label_types: tuple[int, ...] = ()
+    block: range = range(0)
 
     @classmethod
     def constant(cls, width: int = 1) -> "Features":
@@ -34,6 +36,12 @@ class Features:
     @classmethod
     def one_hot(cls, types: int) -> "Features":
         return cls("one-hot", (0.0,) * types, (1.0,) * types)
+
+    def beside(self, labels: "Features", start: int) -> "Features":
+        """These attributes, with one-hot labels put in from column `start`."""
+        lower = self.lower[:start] + labels.lower + self.lower[start:]
+        upper = self.upper[:start] + labels.upper + self.upper[start:]
+        return Features(self.kind, lower, upper, labels.label_types, range(start, start + labels.width))
 
     @property
     def width(self) -> int:
@@ -44,39 +52,63 @@ class Features:
         return self.kind != "continuous"
 
     @property
+    def labels(self) -> int:
+        """How many columns are a one-hot label. With none, nodes have no types."""
+        return self.width if self.kind == "one-hot" else len(self.block)
+
+    @property
+    def label_columns(self) -> slice:
+        return slice(self.block.start, self.block.start + self.labels)
+
+    @property
+    def attributes(self) -> Bools:
+        """Which columns are not the label's."""
+        marks = np.ones(self.width, dtype=bool)
+        marks[self.label_columns] = False
+        return marks
+
+    @property
     def types(self) -> int:
-        """How many node types constraints can tell apart: one, unless features are one-hot."""
-        return max(self.label_types, default=self.width - 1) + 1 if self.kind == "one-hot" else 1
+        """How many node types constraints can tell apart: one, unless there are labels."""
+        return max(self.label_types, default=max(self.labels - 1, 0)) + 1
+
+    @property
+    def type_of_label(self) -> Ints:
+        return np.array(self.label_types or range(self.labels), dtype=np.int64)
 
     @property
     def alphabet_size(self) -> float:
         """How many different rows there are."""
         if not self.discrete:
             return math.inf
-        if self.kind == "one-hot":
-            return self.width
-        return math.prod(high - low + 1 for low, high in zip(self.lower, self.upper, strict=True))
+        return max(self.labels, 1) * math.prod(high - low + 1 for low, high in self._attribute_bounds)
 
     def alphabet(self) -> Floats:
-        """Every row, for discrete features; check `alphabet_size` first. One-hot row t is label t."""
-        if self.kind == "one-hot":
-            return np.eye(self.width)
-        columns = [np.arange(low, high + 1) for low, high in zip(self.lower, self.upper, strict=True)]
-        return np.array(list(itertools.product(*columns)), dtype=np.float64)
+        """Every row, for discrete features, in the order of their labels. Check `alphabet_size` first."""
+        columns = [np.arange(low, high + 1) for low, high in self._attribute_bounds]
+        values = np.array(list(itertools.product(*columns)), dtype=np.float64)
+        rows = np.zeros((max(self.labels, 1), len(values), self.width))
+        rows[..., self.attributes] = values
+        rows[..., self.label_columns] = np.eye(len(rows), self.labels)[:, None]
+        return rows.reshape(-1, self.width)
 
     def types_of(self, rows: Floats) -> Ints:
         """The type of each row along the last axis."""
-        if self.kind != "one-hot":
+        if not self.labels:
             return np.zeros(rows.shape[:-1], dtype=np.int64)
-        labels = rows.argmax(axis=-1)
+        labels = rows[..., self.label_columns].argmax(axis=-1)
         return np.take(self.label_types, labels) if self.label_types else labels
 
     def contains(self, rows: Floats) -> bool:
         if rows.shape[1] != self.width or not np.all((rows >= self.lower) & (rows <= self.upper)):
             return False
-        if self.discrete and not np.array_equal(rows, rows.round()):
-            return False
-        return self.kind != "one-hot" or bool(np.all(rows.sum(axis=1) == 1))
+        label = rows[:, self.label_columns]
+        whole = rows if self.discrete else label
+        return np.array_equal(whole, whole.round()) and (not self.labels or bool(np.all(label.sum(axis=1) == 1)))
+
+    @property
+    def _attribute_bounds(self) -> list[tuple[float, float]]:
+        return list(itertools.compress(zip(self.lower, self.upper, strict=True), self.attributes))
 
 
 class Constraint(Protocol):

@@ -1,6 +1,7 @@
 """A network as a graph of operations: the one form that declared layers and traced modules both become."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,31 @@ class Network:
     @property
     def reads_edges(self) -> bool:
         return any(isinstance(each, Input) and each.level == "edge" for each in self.operations)
+
+    @property
+    def ends(self) -> tuple[Operation, ...]:
+        return (self.outputs,) if self.embedding is None else (self.outputs, self.embedding)
+
+    @cached_property
+    def readers(self) -> dict[Operation, list[Operation]]:
+        """The operations that have each one as a source."""
+        readers: dict[Operation, list[Operation]] = {operation: [] for operation in self.operations}
+        for operation in self.operations:
+            for source in operation.sources:
+                readers[source].append(operation)
+        return readers
+
+    @cached_property
+    def hops(self) -> dict[Operation, int]:
+        """The most rounds of messages that lead to each operation. A `Broadcast` is one, though it reaches farther."""
+        hops: dict[Operation, int] = {}
+        for operation in self.operations:
+            hops[operation] = operation.hop + max((hops[source] for source in operation.sources), default=0)
+        return hops
+
+    @property
+    def depth(self) -> int:
+        return max(self.hops.values())
 
     def values(self, batch: Batch) -> dict[Operation, Floats]:
         """The rows of every operation."""

@@ -8,6 +8,8 @@ from gnnx.graphs.graph import Graph
 from gnnx.graphs.isomorphism import Pattern, isomorphic
 from gnnx.graphs.space import Features, GraphSpace
 from tests.support.brute import all_graphs
+from tests.support.cases import LABELLED_SPACES
+from tests.support.networks import random_graphs
 
 TWO = Features.one_hot(2)
 
@@ -46,3 +48,13 @@ def test_regular_graphs_that_look_alike_locally_are_told_apart():
     ring = plain(nx.cycle_graph(12))
     assert isomorphic(ring, ring.relabelled(np.random.default_rng(0).permutation(12)))
     assert not isomorphic(ring, plain(nx.disjoint_union(nx.cycle_graph(6), nx.cycle_graph(6))))
+
+
+@pytest.mark.parametrize("name", LABELLED_SPACES)
+def test_labelled_graphs_are_enumerated_once_each(name):
+    space = LABELLED_SPACES[name]
+    listed = list(map(Graph, *all_graphs(space)))
+    assert all(map(space.contains, listed))
+    assert len(space.features.alphabet()) == space.features.alphabet_size
+    drawn = list(filter(space.contains, map(Graph, *random_graphs(space, 60, np.random.default_rng(0)))))
+    assert {sum(isomorphic(graph, other) for other in listed) for graph in drawn[:8]} == {1}

@@ -19,29 +19,38 @@ def _holds(skeleton, types, pattern):
     return found
 
 
-@cache
-def all_graphs(space):
-    """Every allowed graph once up to isomorphism, as stacks. Keep the labelled graphs under about 100,000."""
-    n, alphabet = space.nodes, space.features.alphabet()
+def _shapes(space):
+    """Every numbered graph without features, as one more than each edge's label, and 0 where there is no edge."""
+    n = space.nodes
     slots = [
         (u, v) for u in range(n) for v in range(n) if (u <= v or not space.undirected) and (u != v or space.self_loops)
     ]
-    bits = np.array(list(itertools.product([False, True], repeat=len(slots))), dtype=bool).reshape(2 ** len(slots), -1)
-    shapes = np.zeros((len(bits), n, n), dtype=bool)
+    marks = np.array(list(itertools.product(range(max(space.edge_labels, 1) + 1), repeat=len(slots))), dtype=np.int8)
+    shapes = np.zeros((len(marks), n, n), dtype=np.int8)
     for column, (u, v) in enumerate(slots):
-        shapes[:, u, v] = bits[:, column]
-        shapes[:, v, u] |= bits[:, column] & space.undirected
-    edges = bits.sum(axis=1)
+        shapes[:, u, v] = marks[:, column]
+        if space.undirected:
+            shapes[:, v, u] = marks[:, column]
+    edges = (marks > 0).sum(axis=1)
     keep = (edges >= space.min_edges) & (edges <= (n * n if space.max_edges is None else space.max_edges))
     if space.connected:
-        keep &= (np.linalg.matrix_power((shapes | shapes.swapaxes(1, 2)) + np.eye(n), n) > 0).all(axis=(1, 2))
+        keep &= (np.linalg.matrix_power(shapes + shapes.swapaxes(1, 2) + np.eye(n), n) > 0).all(axis=(1, 2))
+    return shapes[keep]
+
+
+@cache
+def all_graphs(space):
+    """Every allowed graph once up to isomorphism, as the fields of a stack: edge labels come third, if there are any.
+
+    Keep the labelled graphs under about 100,000. The space's `constraints` are asked about each graph.
+    """
+    n, alphabet, shapes = space.nodes, space.features.alphabet(), _shapes(space)
     orders = [list(order) for order in itertools.permutations(range(n))]
-    powers = 2 ** np.arange(n * n)
+    powers = (max(space.edge_labels, 1) + 1) ** np.arange(n * n)
 
     def code(stack, order):
         return stack[:, order][:, :, order].reshape(len(stack), n * n) @ powers
 
-    shapes = shapes[keep]
     for order in orders:
         shapes = shapes[code(shapes, orders[0]) <= code(shapes, order)]
     words = np.array(list(itertools.product(range(len(alphabet)), repeat=n)))
@@ -50,8 +59,7 @@ def all_graphs(space):
     for order in orders:
         first[code(shapes, order) == code(shapes, orders[0])] &= words @ digits <= words[:, order] @ digits
     shape, word = np.nonzero(first)
-    adjacency, letters = shapes[shape], words[word]
-    types = letters if space.features.kind == "one-hot" else np.zeros_like(letters)
+    adjacency, types = shapes[shape] > 0, space.features.types_of(alphabet)[words[word]]
     skeleton = (adjacency | adjacency.swapaxes(1, 2)) & ~np.eye(n, dtype=bool)
     keep = np.ones(len(adjacency), dtype=bool)
     if space.max_degree:
@@ -62,13 +70,28 @@ def all_graphs(space):
         keep &= _holds(skeleton, types, pattern)
     for pattern in space.forbid:
         keep &= ~_holds(skeleton, types, pattern)
-    return adjacency[keep], alphabet[letters[keep]]
+    labels = np.maximum(shapes[shape[keep]].astype(np.int64) - 1, 0)
+    fields = (adjacency[keep], alphabet[words[word[keep]]], *[labels] * bool(space.edge_labels))
+    return _admitted(space, fields, orders[:1] if space.invariant else orders) if space.constraints else fields
+
+
+def _admitted(space, fields, orders):
+    """The graphs that the constraints admit in one of these numberings, so numbered."""
+    keep = []
+    for place, graph in enumerate(map(Graph, *fields)):
+        for other in map(graph.relabelled, orders):
+            if all(rule.admits(other) for rule in space.constraints):
+                for stack, part in zip(fields, (other.adjacency, other.features, other.edge_labels), strict=False):
+                    stack[place] = part
+                keep.append(place)
+                break
+    return tuple(stack[keep] for stack in fields)
 
 
 def ranking(problem, goal):
     """The objective of every allowed graph up to isomorphism, best first."""
-    adjacency, features = all_graphs(problem.space)
-    return np.sort(problem.scores(goal, Graph(adjacency, features)))[::-1] if len(adjacency) else np.array([])
+    graphs = Graph(*all_graphs(problem.space))
+    return np.sort(problem.scores(goal, graphs))[::-1] if len(graphs.adjacency) else np.array([])
 
 
 def assert_proved(ledger):

@@ -47,12 +47,32 @@ SHAPES = {
     "sigmoid": {"kinds": ("sum",), "act": "sigmoid", "pools": ("mean", "max")},
 }
 
+LABELLED_SPACES = {
+    "bonds": GraphSpace(3, TWO, edge_labels=2),
+    "directed-bonds": GraphSpace(2, TWO, undirected=False, connected=False, self_loops=True, edge_labels=2),
+    "plain-bonds": GraphSpace(4, ONE, max_degree=(2,), edge_labels=3),
+    "charges": GraphSpace(3, replace(THREE, label_types=(0, 1, 0)), max_degree=(2, 1), counts=((0, 3), (1, 2))),
+    "attributes": GraphSpace(3, Features("binary", (0.0,), (1.0,)).beside(TWO, 1), max_degree=(2, 1), require=(BOND,)),
+}
+
+OPERATION_SHAPES = {
+    "gine": {"kinds": ("gine", "gine"), "dense": ()},
+    "pair": {"kinds": ("pair-max", "gine-mean"), "pools": ("sum",)},
+    "degree": {"kinds": ("degree", "sum"), "act": 0.3},
+    "virtual": {"kinds": ("sum", "virtual", "gine"), "dense": ()},
+    "attention": {"kinds": ("attention", "attention"), "dense": ()},
+    "prelu": {"kinds": ("sum", "sum"), "act": "prelu", "jump": True},
+    "headless": {"kinds": ("sum", "mean"), "act": -0.5, "dense": None, "pools": ("max",)},
+}
+
+ALL_SPACES, ALL_SHAPES = SPACES | LABELLED_SPACES, SHAPES | OPERATION_SHAPES
+
 
 def case(space, shape, seed=0, formulation="auto", regularised=False, width=3, **more):
-    """A problem with one goal. `shape` is a key of SHAPES, or the arguments themselves."""
-    network = random_network(space, seed, width=width, **SHAPES[shape] if isinstance(shape, str) else shape)
+    """A problem with one goal. `shape` is a key of ALL_SHAPES, or the arguments themselves."""
+    network = random_network(space, seed, width=width, **ALL_SHAPES[shape] if isinstance(shape, str) else shape)
     goal = Goal.margin("target", seed % network.classes, network.classes)
     if regularised:
-        centre = np.random.default_rng(seed).normal(size=len(network.head[0].weight))
+        centre = np.random.default_rng(seed).normal(size=network.embedding.width)
         goal = replace(goal, edge_cost=0.2 * (-1) ** seed, distance_cost=0.3, centre=centre)
     return Problem(network, space, (goal,), **{"options": Options(formulation=formulation), **more})

@@ -1,6 +1,6 @@
 """The operations that every network is made of. Each has a row for every node, every arc or every graph."""
 
-from gnnx.network.operations.base import Level, Operation
+from gnnx.network.operations.base import Level, Operation, Rowwise
 from gnnx.network.operations.inputs import Degree, Embed, Input
 from gnnx.network.operations.messages import Aggregate, Aggregation, Attend, Gather
 from gnnx.network.operations.pointwise import Activate, Affine, add, concatenate, linear, rectified
@@ -21,6 +21,7 @@ __all__ = [
     "Operation",
     "Pool",
     "Reducer",
+    "Rowwise",
     "add",
     "concatenate",
     "linear",

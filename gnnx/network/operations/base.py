@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +16,8 @@ Level = Literal["node", "edge", "graph"]
 class Operation(ABC):
     """A value computed from `sources`, with `width` columns. Operations never change, and compare by identity."""
 
+    hop: ClassVar[bool] = False  # whether it brings a node what other nodes hold
+
     def __init__(self, sources: Sequence["Operation"], level: Level, width: int) -> None:
         self.sources, self.level, self.width = tuple(sources), level, width
 
@@ -28,6 +30,17 @@ class Operation(ABC):
         other = object.__new__(type(self))
         other.__dict__.update(self.__dict__, sources=tuple(sources))
         return other
+
+
+class Rowwise(Operation):
+    """An operation whose every row depends only on the same row of its sources."""
+
+    @abstractmethod
+    def apply(self, *inputs: Floats) -> Floats:
+        """Its rows, given those of its sources, whatever they stand for."""
+
+    def value(self, batch: Batch, *inputs: Floats) -> Floats:
+        return self.apply(*inputs)
 
 
 def summed(x: Floats, rows: Ints, groups: Ints, count: int, shares: Floats | None = None) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Floats
-from gnnx.network.operations.base import Operation
+from gnnx.network.operations.base import Operation, Rowwise
 
 
 class Input(Operation):
@@ -32,12 +32,12 @@ class Degree(Operation):
         return self.table[np.minimum(batch.in_degrees, len(self.table) - 1)]
 
 
-class Embed(Operation):
+class Embed(Rowwise):
     """`table[i]`, where i is the whole number in one column of x."""
 
     def __init__(self, x: Operation, column: int, table: Floats) -> None:
         super().__init__((x,), x.level, table.shape[1])
         self.column, self.table = column, table
 
-    def value(self, batch: Batch, *inputs: Floats) -> Floats:
+    def apply(self, *inputs: Floats) -> Floats:
         return self.table[inputs[0][:, self.column].round().astype(np.int64)]

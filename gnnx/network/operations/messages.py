@@ -36,6 +36,8 @@ class Aggregate(Operation):
       receives, and u's row reaches v scaled by 1 / sqrt(d_u d_v).
     """
 
+    hop = True
+
     def __init__(self, x: Operation, how: Aggregation) -> None:
         super().__init__((x,), "node", x.width)
         self.how = how
@@ -58,6 +60,8 @@ class Attend(Operation):
     At node v, head h weighs u by the softmax over u of leaky_relu(source[u, h] + target[v, h], slope), and fills the
     h-th equal share of the columns.
     """
+
+    hop = True
 
     def __init__(self, x: Operation, source: Operation, target: Operation, slope: float = 0.2) -> None:
         super().__init__((x, source, target), "node", x.width)

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Floats
 from gnnx.network.activations import Activation, Rectifier
-from gnnx.network.operations.base import Operation
+from gnnx.network.operations.base import Operation, Rowwise
 
 
-class Affine(Operation):
+class Affine(Rowwise):
     """`bias + sum(x @ weight)` over one or more sources x of one level. Each weight has the shape (in, out)."""
 
     def __init__(self, terms: Sequence[tuple[Operation, Floats]], bias: Floats) -> None:
@@ -22,7 +21,7 @@ class Affine(Operation):
     def terms(self) -> list[tuple[Operation, Floats]]:
         return list(zip(self.sources, self.weights, strict=True))
 
-    def value(self, batch: Batch, *inputs: Floats) -> Floats:
+    def apply(self, *inputs: Floats) -> Floats:
         total = inputs[0] @ self.weights[0]
         for x, weight in zip(inputs[1:], self.weights[1:], strict=True):
             total += x @ weight
@@ -30,12 +29,12 @@ class Affine(Operation):
         return total
 
 
-class Activate(Operation):
+class Activate(Rowwise):
     def __init__(self, x: Operation, function: Activation) -> None:
         super().__init__((x,), x.level, x.width)
         self.function = function
 
-    def value(self, batch: Batch, *inputs: Floats) -> Floats:
+    def apply(self, *inputs: Floats) -> Floats:
         return self.function(inputs[0])
 
 

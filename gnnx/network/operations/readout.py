@@ -28,6 +28,8 @@ class Pool(Operation):
 class Broadcast(Operation):
     """For each node, its graph's row, as a virtual node sends it."""
 
+    hop = True
+
     def __init__(self, x: Operation) -> None:
         super().__init__((x,), "node", x.width)
 
