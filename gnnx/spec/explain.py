@@ -63,7 +63,7 @@ class SolverSpec(Section):
     )
     device: Annotated[str, AfterValidator(known_device)] = Field(
         default="cpu",
-        description="Where search runs a `model.module`: `cpu`, `cuda`, `cuda:N`, `mps`, `xpu` or `auto`.",
+        description="Where search runs a `model.module`, named as `model.train.device` is.",
     )
     formulation: Literal["auto", "textbook"] = Field(
         default="auto",

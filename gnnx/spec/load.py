@@ -100,13 +100,17 @@ def describe(path: str | Path, error: SpecError) -> str:
     return f"{path}:{line}:{column}: {error}"
 
 
+def _absent(default: Any) -> tuple[Any, ...]:
+    """The values that say no more than leaving the key out. Where the default is None, an empty list says more."""
+    return (None,) if default is None else (None, (), {})
+
+
 def plain(value: Any) -> Any:
     if isinstance(value, Section):
         entries = {
             field.alias or name: plain(getattr(value, name))
             for name, field in type(value).model_fields.items()
-            if field.is_required()
-            or getattr(value, name) not in ((None, (), {}) if field.default is not None else [None])
+            if field.is_required() or getattr(value, name) not in _absent(field.default)
         }
         return dict(sorted(entries.items(), key=lambda entry: entry[0] not in KINDS))
     if isinstance(value, dict):

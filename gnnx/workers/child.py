@@ -1,4 +1,6 @@
-"""The worker process: reads jobs from standard input and streams reports to standard output. It never imports torch.
+"""The worker process: reads jobs from standard input and streams reports to standard output.
+
+It imports torch only to score graphs with a user's module.
 
 Both streams carry pickles, between this process and the parent that started it.
 """
@@ -6,6 +8,7 @@ Both streams carry pickles, between this process and the parent that started it.
 import os
 import pickle
 import queue
+import shutil
 import sys
 import threading
 import traceback
@@ -14,9 +17,10 @@ from typing import BinaryIO
 
 from gnnx.clock import Clock
 from gnnx.engines.ledger import Ledger
-from gnnx.errors import GnnxError
+from gnnx.errors import GnnxError, InputError
 from gnnx.workers import work
 from gnnx.workers.jobs import Job, Point, Report, extend
+from gnnx.workers.numbering import check_numbering
 from gnnx.workers.process import kill_tree
 
 HEARTBEAT = 0.1  # seconds between reports
@@ -43,7 +47,7 @@ class Run:
         extend(self.histories[self.job.problem.goals.index(ledger.goal)], self.clock.elapsed, ledger.standing)
 
 
-def serve(job: Job, out: BinaryIO) -> None:
+def serve(pickled: bytes, out: BinaryIO) -> None:
     def send(kind: str, content: object) -> None:
         pickle.dump((kind, content), out)
         out.flush()
@@ -55,6 +59,8 @@ def serve(job: Job, out: BinaryIO) -> None:
     over = threading.Event()
     heart = threading.Thread(target=beat)
     try:
+        job = pickle.loads(pickled)
+        check_numbering(job)
         run = Run(work.prepare(job))
         send("report", run.report())
         heart.start()
@@ -62,6 +68,11 @@ def serve(job: Job, out: BinaryIO) -> None:
         last: tuple[str, object] = "done", replace(run.report(), estimates=estimates)
     except GnnxError as error:
         last = "failed", error
+    except OSError as error:
+        last = (
+            "failed",
+            InputError(f"The solver process could not use {error.filename or 'its files'}: {error.strerror}"),
+        )
     except Exception:
         last = "failed", RuntimeError(f"in the solver process:\n{traceback.format_exc()}")
     over.set()
@@ -71,15 +82,20 @@ def serve(job: Job, out: BinaryIO) -> None:
 
 
 def main() -> None:
-    out = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a solver prints must stay out of the reports
-    jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+    """The one argument is a temporary folder, to remove if the parent cannot."""
+    # The pipes move to private descriptors. What a solver prints must stay out of the reports, and on Windows a thread
+    # that is blocked on standard input deadlocks the loading of OpenBLAS.
+    source, out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def read() -> None:
         try:
             while True:
-                jobs.put(pickle.load(sys.stdin.buffer))
+                jobs.put(pickle.load(source))
         finally:  # the parent is gone
+            shutil.rmtree(sys.argv[1], ignore_errors=True)
             kill_tree(os.getpid())
 
     threading.Thread(target=read, daemon=True).start()

@@ -5,7 +5,6 @@ import tempfile
 import threading
 from collections import deque
 from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from gnnx.clock import Clock
 from gnnx.engines.ledger import Ledger
 from gnnx.errors import InputError
 from gnnx.workers.jobs import Job, Listener, Report, extend
+from gnnx.workers.numbering import mismatch, numbering_of, source_digest
 from gnnx.workers.process import LocalBackend
 
 try:
@@ -54,16 +54,18 @@ class ClusterBackend:
         self._client.close()
 
     def _check_workers(self) -> None:
-        """Another version may number its shards otherwise, which would leave graphs unseen."""
-        version = metadata.version("gnnx")
-        for worker, theirs in self._client.run(metadata.version, "gnnx", on_error="return").items():
-            if theirs != version:
-                has = f"gnnx {theirs}" if isinstance(theirs, str) else "no gnnx"
-                raise InputError(f"The worker {worker} has {has}. Install gnnx {version} on every worker.")
+        """Refuse a cluster with the wrong gnnx before any work. Each job checks again, for workers that join later."""
+        try:
+            digests = self._client.run(source_digest, on_error="return")
+        except ImportError as error:
+            raise mismatch("A worker") from error
+        for worker, theirs in digests.items():
+            if theirs != source_digest():
+                raise mismatch(f"The worker {worker}")
 
     def _submit(self, job: Job) -> Any:
         keep_log = job.problem.options.log is not None
-        return self._client.submit(_remote, job, keep_log, pure=False)
+        return self._client.submit(_remote, replace(job, numbering=numbering_of(job)), keep_log, pure=False)
 
     def _collect(self, job: Job, future: Any) -> Report:
         """The report of a finished task, or the state before it if the cluster lost it."""
@@ -71,6 +73,8 @@ class ClusterBackend:
             report, log = future.result()
         except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
             return replace(Report.before(job), trouble=f"The cluster lost a task: {error}")
+        except ImportError as error:
+            raise mismatch("A worker") from error
         if log and job.problem.options.log is not None:
             with Path(job.problem.options.log).open("a", encoding="utf-8") as file:
                 file.write(log)

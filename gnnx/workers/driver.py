@@ -38,14 +38,8 @@ class Driver:
         reopen: bool = False,
     ) -> None:
         """With `reopen`, stored answers that ran out of time get their time again."""
-        self.task, self.backend, self.stop, self.emit, self.deliver, self.store = (
-            task,
-            backend,
-            stop,
-            emit,
-            deliver,
-            store,
-        )
+        self.task = task if store is None else replace(task, starts=(*store.starts(task), *task.starts))
+        self.backend, self.stop, self.emit, self.deliver, self.store = backend, stop, emit, deliver, store
         self.goals = range(len(task.problem.goals))
         blank = Progress([Answer("search" if task.engine == "search" else "mip")] * len(self.goals))
         self.progress = (store and store.load(task)) or blank
@@ -125,7 +119,9 @@ class Driver:
 
         def listen(report: Report) -> None:
             if report.preparing:
-                self.emit(Note("Preparing the engine. The first run after installing compiles it, in about 30 s."))
+                self.emit(
+                    Note("Preparing the engine. The first run after installing compiles it, which takes a minute.")
+                )
                 return
             for goal, old, standing, history in zip(goals, before, report.standings, report.histories, strict=True):
                 points = (point._replace(seconds=point.seconds + old.seconds) for point in history)

@@ -31,6 +31,7 @@ class Job:
     - `shards` runs the listed shards of a search. For `search`, `shards` lists those that are already done.
 
     `starts` are offered to every goal. `improve` allows local search, and `seek_ties` has a search settle ties too.
+    A job for another machine carries the sender's `numbering` of shards.
     """
 
     work: Work
@@ -41,6 +42,7 @@ class Job:
     improve: bool = True
     seek_ties: bool = False
     shards: frozenset[int] = frozenset()
+    numbering: tuple[object, ...] | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
-from gnnx.events import Emit, silent
+from gnnx.events import Emit, Event, Note, silent
 from gnnx.workers.driver import Driver
 from gnnx.workers.jobs import Backend
 from gnnx.workers.process import LocalBackend
@@ -16,10 +16,10 @@ from gnnx.workers.store import Store
 from gnnx.workers.tasks import Answer, Task
 
 
-def open_backend(scheduler: str | None = None) -> Backend:
-    """This machine, or the Dask cluster at an address."""
+def open_backend(scheduler: str | None = None, width: int = 1) -> Backend:
+    """This machine, with `width` jobs at a time, or the Dask cluster at an address."""
     if scheduler is None:
-        return LocalBackend()
+        return LocalBackend(width)
     from gnnx.workers.cluster import ClusterBackend
 
     return ClusterBackend(scheduler)
@@ -40,11 +40,19 @@ def solve_tasks(
     stop = threading.Event()
     calls: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
 
+    said: set[Note] = set()
+
+    def say(event: Event) -> None:
+        if event not in said:
+            emit(event)
+        if isinstance(event, Note):
+            said.add(event)
+
     def drive(task: Task) -> None:
         def deliver(goal: int, answer: Answer) -> None:
             calls.put(partial(receive, task, goal, answer))
 
-        Driver(task, backend, stop, lambda event: calls.put(partial(emit, event)), deliver, store, reopen).run()
+        Driver(task, backend, stop, lambda event: calls.put(partial(say, event)), deliver, store, reopen).run()
 
     def ended(result: Callable[[], object]) -> None:
         calls.put(result)

@@ -92,3 +92,16 @@ def test_an_address_with_no_scheduler_is_named(monkeypatch):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(InputError, match=address):
             open_backend(address)
+
+
+@pytest.mark.parametrize("part", [0, 1, 2], ids=["source", "format", "count"])
+def test_every_job_checks_that_its_worker_numbers_shards_alike(backend, monkeypatch, part):
+    """The cluster has passed its first check, as it would have before a worker joined."""
+    numbering_of = cluster_module.numbering_of
+
+    def other(job):
+        return tuple("other" if place == part else value for place, value in enumerate(numbering_of(job)))
+
+    monkeypatch.setattr(cluster_module, "numbering_of", other)
+    with pytest.raises(InputError, match="same gnnx on every worker"):
+        answers_to(long_search(), backend)

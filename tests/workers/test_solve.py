@@ -1,8 +1,10 @@
+import json
 import os
 import signal
 import threading
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -61,16 +63,19 @@ def test_verdicts_agree_with_brute_force(backend, engine, key, shift):
 
 def sabotaged(backend, signal_number, seconds):
     """Run a hard job, and signal its process once it has a graph."""
-    pids = []
+    backend.run(Job("mip", PROBLEM, (Standing(),) * 3, 0), lambda _: None, threading.Event())
+    child, pids = backend._idle[-1], []
+    (Path(child._scratch.name) / "left-by-a-solver").mkdir()
 
     def listen(report):
         if report.standings[0].found and not pids:
-            pids.append(backend._child._process.pid)
+            pids.append(child._process.pid)
             os.kill(pids[0], signal_number)
 
     report = backend.run(Job("mip", HARD, (Standing(),), seconds), listen, threading.Event())
     with pytest.raises(ProcessLookupError):
         os.kill(pids[0], 0)
+    assert not Path(child._scratch.name).exists()
     assert report.standings[0].value(1) < report.standings[0].bound(1) < float("inf")
     return report
 
@@ -116,5 +121,37 @@ def test_a_slow_start_is_explained_once(monkeypatch):
     monkeypatch.setattr(process, "PATIENCE", 0.0)
     events = []
     with closing(LocalBackend()) as fresh:
-        answers_to(Task(PROBLEM, "search", 300), fresh, emit=events.append)
+        solve_tasks([Task(PROBLEM, engine, 300) for engine in ("search", "mip")], fresh, lambda *_: None, events.append)
     assert sum(isinstance(event, Note) and "compiles" in event.text for event in events) == 1
+
+
+def test_a_child_that_never_reports_is_given_up(monkeypatch):
+    monkeypatch.setattr(process, "SILENCE", 0.2)
+    with closing(LocalBackend()) as fresh:
+        os.kill(fresh._idle[0]._process.pid, signal.SIGSTOP)
+        with pytest.raises(InputError, match="had not begun"):
+            answers_to(Task(PROBLEM, "search", 300), fresh)
+
+
+def rewritten(tmp_path, backend, **changes):
+    """A task whose stored progress has only the second best graph, and a false bound that proves it."""
+    task = Task(replace(PROBLEM, goals=PROBLEM.goals[:1]), "search", 300, improve=False)
+    answers_to(task, backend, store=Store(tmp_path))
+    (stored,) = tmp_path.iterdir()
+    fields = json.loads(stored.read_text()) | changes
+    standing = fields["answers"][0]["standing"]
+    standing.update(found=standing["found"][1:], rest=standing["found"][-1]["value"])
+    stored.write_text(json.dumps(fields))
+    return task
+
+
+def test_format_1_gives_its_graphs_and_not_its_bounds(backend, tmp_path):
+    task = rewritten(tmp_path, backend, format=1)
+    assert len(Store(tmp_path).starts(task)) == 2
+    (answer,) = answers_to(task, backend, store=Store(tmp_path))
+    assert_proved(Ledger(task.problem, task.problem.goals[0], answer.standing))
+
+
+def test_a_later_format_is_refused(backend, tmp_path):
+    with pytest.raises(InputError, match="format 3"):
+        answers_to(rewritten(tmp_path, backend, format=3), backend, store=Store(tmp_path))
