@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST := .venv-lowest
+PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: install run test lint schema benchmark clean
+.PHONY: install run test test-lowest lint schema benchmark clean
 
 install: $(VENV)/.installed
 
@@ -15,7 +17,14 @@ run: install
 	$(BIN)/gnnx run specs/acyclic.yaml
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/$(PYTEST)
+
+# The oldest version of each direct dependency that pyproject.toml admits. Its torch is a CUDA build of several GB.
+test-lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --extra dev --requirement pyproject.toml --editable .
+	$(LOWEST)/bin/$(PYTEST)
 
 lint: install
 	$(BIN)/ruff check .
@@ -32,4 +41,4 @@ benchmark: install
 	$(BIN)/python -m benchmarks.proofs
 
 clean:
-	rm -rf $(VENV) build dist
+	rm -rf $(VENV) $(LOWEST) build dist
