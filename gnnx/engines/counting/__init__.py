@@ -1,1 +1,1 @@
-"""MILPs that count kinds of neighbourhood in place of choosing edges, for discrete features."""
+"""MILPs that count neighbourhoods of neighbourhood in place of choosing edges, for discrete features."""

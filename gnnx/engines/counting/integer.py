@@ -1,26 +1,26 @@
-"""The MILP that finishes a region: a whole count for each kind that is left, and the head exactly."""
+"""The MILP that finishes a subproblem: a whole count for each neighbourhood that is left, and the head exactly."""
 
 import numpy as np
 import pulp
 
 from gnnx.engines.counting import balance
-from gnnx.engines.counting.region import Region
-from gnnx.engines.counting.rows import Rows
-from gnnx.engines.counting.source import Sheet
+from gnnx.engines.counting.pricing import Catalogue
+from gnnx.engines.counting.rows import HeadRows
+from gnnx.engines.counting.subproblem import Subproblem
 from gnnx.engines.solvers.base import Values
 from gnnx.graphs.graph import Floats, Ints
 
 
 class CountingModel:
-    """Every graph of the region that holds only the sheet's kinds is a solution, with its own score as objective."""
+    """Every graph of the subproblem that holds only the catalogue's neighbourhoods is a solution, with its own score as objective."""
 
-    def __init__(self, sheet: Sheet, region: Region, rows: Rows) -> None:
+    def __init__(self, catalogue: Catalogue, subproblem: Subproblem, rows: HeadRows) -> None:
         self.model = pulp.LpProblem("counting")
-        self.kinds, self.palette, self.nodes = sheet.kinds, sheet.table.palette, sheet.table.nodes
+        self.hoods, self.colouring, self.nodes = catalogue.hoods, catalogue.table.colouring, catalogue.table.nodes
         self._names = 0
-        self.counts = [self._variable(0, self.nodes) for _ in range(len(sheet.kinds))]
-        self.objective = self._head(sheet, region, rows)
-        self._groups(region)
+        self.counts = [self._variable(0, self.nodes) for _ in range(len(catalogue.hoods))]
+        self.objective = self._head(catalogue, subproblem, rows)
+        self._groups(subproblem)
         self._edges()
         self._presence()
 
@@ -30,48 +30,48 @@ class CountingModel:
     def exclude(self, counts: Ints) -> None:
         """Cut off these counts. Any others have the same sum, so they are lower somewhere."""
         lower = []
-        for kind in np.flatnonzero(counts):
+        for hood in np.flatnonzero(counts):
             lower.append(self._variable(0, 1))
-            self.model += self.counts[kind] + int(self.nodes + 1 - counts[kind]) * lower[-1] <= self.nodes
+            self.model += self.counts[hood] + int(self.nodes + 1 - counts[hood]) * lower[-1] <= self.nodes
         self.model += pulp.lpSum(lower) >= 1
 
-    def _head(self, sheet: Sheet, region: Region, rows: Rows) -> pulp.LpAffineExpression:
+    def _head(self, catalogue: Catalogue, subproblem: Subproblem, rows: HeadRows) -> pulp.LpAffineExpression:
         variables = [self._variable(*ends, pulp.LpContinuous) for ends in zip(rows.least, rows.most, strict=True)]
         for row, low, high in zip(
-            np.hstack([rows.terms @ sheet.terms.T, rows.variables]), rows.lower, rows.upper, strict=True
+            np.hstack([rows.terms @ catalogue.terms.T, rows.variables]), rows.lower, rows.upper, strict=True
         ):
             self._constrain(_sum([*self.counts, *variables], row), low, high)
-        units = len(region.lower)
-        for unit in np.flatnonzero((region.lower < 0) & (region.upper > 0)):
+        units = len(subproblem.lower)
+        for unit in np.flatnonzero((subproblem.lower < 0) & (subproblem.upper > 0)):
             before, after, on = variables[unit], variables[units + unit], self._variable(0, 1)
-            self.model += after <= float(region.upper[unit]) * on
-            self.model += after <= before - float(region.lower[unit]) * (1 - on)
+            self.model += after <= float(subproblem.upper[unit]) * on
+            self.model += after <= before - float(subproblem.lower[unit]) * (1 - on)
         return pulp.LpAffineExpression(variables[-1])
 
-    def _groups(self, region: Region) -> None:
+    def _groups(self, subproblem: Subproblem) -> None:
         self.model += pulp.lpSum(self.counts) == self.nodes
-        for group, (least, most) in region.counts.items():
+        for group, (least, most) in subproblem.counts.items():
             if (least, most) != (0, self.nodes):
-                inside = (self.palette.groups[:, self.kinds.centre] == group).any(axis=0)
+                inside = (self.colouring.groups[:, self.hoods.centre] == group).any(axis=0)
                 self._constrain(_sum(self.counts, inside * 1.0), least, most)
 
     def _edges(self) -> None:
         """Edges between two colours are seen alike from both, and those within a colour have two ends."""
-        family = (len(self.palette.groups) - 1,) * 2
-        keys = np.unique(balance.entries(self.palette, self.kinds, family)[0])
-        for row in balance.matrix(self.palette, self.kinds, keys, [family]).toarray():
+        family = (len(self.colouring.groups) - 1,) * 2
+        keys = np.unique(balance.entries(self.colouring, self.hoods, family)[0])
+        for row in balance.matrix(self.colouring, self.hoods, keys, [family]).toarray():
             self.model += _sum(self.counts, row) == 0
-        inner = (self.kinds.around == self.kinds.members[:, :1]).sum(axis=1)
-        for colour in np.unique(self.kinds.centre[inner % 2 == 1]):
-            self.model += _sum(self.counts, (self.kinds.centre == colour) * inner % 2) == 2 * self._variable(
+        inner = (self.hoods.around == self.hoods.members[:, :1]).sum(axis=1)
+        for colour in np.unique(self.hoods.centre[inner % 2 == 1]):
+            self.model += _sum(self.counts, (self.hoods.centre == colour) * inner % 2) == 2 * self._variable(
                 0, self.nodes
             )
 
     def _presence(self) -> None:
-        """A kind that holds m nodes of one colour needs m nodes of that colour to exist."""
-        for colour in np.unique(self.kinds.members[self.kinds.members >= 0]):
-            held = (self.kinds.members == colour).sum(axis=1)
-            total = _sum(self.counts, (self.kinds.centre == colour) * 1.0)
+        """A neighbourhood that holds m nodes of one colour needs m nodes of that colour to exist."""
+        for colour in np.unique(self.hoods.members[self.hoods.members >= 0]):
+            held = (self.hoods.members == colour).sum(axis=1)
+            total = _sum(self.counts, (self.hoods.centre == colour) * 1.0)
             for size in np.unique(held[held > 1]).tolist():
                 enough = self._variable(0, 1)
                 self.model += total >= size * enough

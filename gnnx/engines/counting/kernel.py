@@ -1,7 +1,7 @@
-"""The compiled search for the kinds that earn the most: branch and bound over one neighbour at a time.
+"""The compiled search for the neighbourhoods that earn the most: branch and bound over one neighbour at a time.
 
 With some neighbours chosen, each ReLU's input lies in a known range. Bounding each ReLU by a sum over the neighbours
-still open makes the earnings such a sum too. The best candidate for each then bounds them all, and rules out the poor.
+still open makes the reduced_costs such a sum too. The best candidate for each then bounds them all, and rules out the poor.
 """
 
 from typing import NamedTuple
@@ -18,10 +18,10 @@ helper = register_jitable(**OPTIONS)
 
 
 class Stars(NamedTuple):
-    """The palette's arrays, with the stars and the least count of each letter that a region allows."""
+    """The colouring's arrays, with the stars and the least count of each label that a subproblem allows."""
 
-    letter: Ints
-    shade: Ints
+    label: Ints
+    coarse: Ints
     degree: Ints
     passable: Ints
     onward: Ints
@@ -35,8 +35,8 @@ class Stars(NamedTuple):
     component: int
 
 
-class Earnings(NamedTuple):
-    """A kind with centre s and neighbours c earns `own[s] + weight @ relu(units) + sum(scale[s] * sent[c] + arcs)`.
+class ReducedCost(NamedTuple):
+    """A neighbourhood with centre s and neighbours c earns `own[s] + weight @ relu(units) + sum(scale[s] * sent[c] + arcs)`.
 
     The units' inputs are `offset[s] + relu(units) @ links`, and the leading ones get `scale[s] * sum(message[c])`.
     `links[j]` is zero before column `reach[j]`, and the first `plain` units get messages but no links.
@@ -54,11 +54,11 @@ class Earnings(NamedTuple):
     plain: int
 
 
-class Haul(NamedTuple):
-    """The first `found[0]` kinds with their earnings, and for each centre a limit on its kinds."""
+class Findings(NamedTuple):
+    """The first `found[0]` neighbourhoods with their reduced_costs, and for each centre a limit on its neighbourhoods."""
 
     members: Ints
-    earnings: Floats
+    reduced_costs: Floats
     found: Ints
     limits: Floats
 
@@ -81,7 +81,7 @@ class Frames(NamedTuple):
 
     @classmethod
     def empty(cls, stars: Stars, units: int) -> "Frames":
-        depth, count = stars.slots.shape[1] + 1, len(stars.letter)
+        depth, count = stars.slots.shape[1] + 1, len(stars.label)
         totals, least, most = np.zeros((3, depth, units))
         size, at, chosen = np.zeros((3, depth), dtype=np.int64)
         need, candidates = (np.zeros((depth, width), dtype=np.int64) for width in (len(stars.least), count))
@@ -91,35 +91,49 @@ class Frames(NamedTuple):
 
 @njit(cache=True, **OPTIONS)
 def sweep(
-    stars: Stars, earn: Earnings, frames: Frames, haul: Haul, centres: Ints, bar: float, share: float, work: int
+    stars: Stars,
+    earn: ReducedCost,
+    frames: Frames,
+    findings: Findings,
+    centres: Ints,
+    bar: float,
+    share: float,
+    work: int,
 ) -> int:
-    """Search centres in turn, until about `work` candidates have been weighed or the haul is full. Say how many.
+    """Search centres in turn, until about `work` candidates have been weighed or the findings is full. Say how many.
 
-    With a negative `share`, find every kind that earns more than `bar`. Otherwise find each centre's best, if it beats
+    With a negative `share`, find every neighbourhood that earns more than `bar`. Otherwise find each centre's best, if it beats
     both `bar` and that share of the best so far. With an infinite `bar`, only set each limit to a first bound.
     A centre that takes more than `work` by itself is given up, and keeps that limit.
     """
     best, spent = -np.inf, 0
-    for row in range(haul.found[0]):
-        best = max(best, haul.earnings[row])
+    for row in range(findings.found[0]):
+        best = max(best, findings.reduced_costs[row])
     for index in range(len(centres)):
-        found = haul.found[0]
-        if spent > work or found == len(haul.earnings):
+        found = findings.found[0]
+        if spent > work or found == len(findings.reduced_costs):
             return index
         least = max(bar, share * best) if share > 0 else bar
-        if haul.limits[centres[index]] > least or bar == np.inf:
-            spent += _search(stars, earn, frames, haul, centres[index], least, share < 0, work)
-        if haul.found[0] > found:
-            best = max(best, haul.earnings[found])
+        if findings.limits[centres[index]] > least or bar == np.inf:
+            spent += _search(stars, earn, frames, findings, centres[index], least, share < 0, work)
+        if findings.found[0] > found:
+            best = max(best, findings.reduced_costs[found])
     return len(centres)
 
 
 @helper
 def _search(
-    stars: Stars, earn: Earnings, frames: Frames, haul: Haul, centre: int, bar: float, every: bool, patience: int
+    stars: Stars,
+    earn: ReducedCost,
+    frames: Frames,
+    findings: Findings,
+    centre: int,
+    bar: float,
+    every: bool,
+    patience: int,
 ) -> int:
-    """Depth first through one centre's kinds. Returns the work done."""
-    degree, slots, row, letter = stars.degree[centre], stars.slots[centre], haul.found[0], stars.letter
+    """Depth first through one centre's neighbourhoods. Returns the work done."""
+    degree, slots, row, label = stars.degree[centre], stars.slots[centre], findings.found[0], stars.label
     candidates, ceiling, size, at, chosen = frames.candidates, frames.ceiling, frames.size, frames.at, frames.chosen
     units, earned, message, scale = frames.units, frames.earned, earn.message, earn.scale[centre]
     _open(stars, earn, frames, centre)
@@ -129,22 +143,22 @@ def _search(
             work += size[level]
             bound = _weigh(stars, earn, frames, centre, level, bar)
             if level == 0:
-                haul.limits[centre] = bound
+                findings.limits[centre] = bound
                 if bound <= bar:
                     return work
-                _sort(letter, candidates[0], ceiling[0], size[0])
-        if work > patience or row == len(haul.earnings):
+                _sort(label, candidates[0], ceiling[0], size[0])
+        if work > patience or row == len(findings.reduced_costs):
             return work
         if level == degree:
             value = earned[level] + _evaluate(units[level], earn.links, earn.reach, earn.weight)
             if value > bar and not _closes(stars, centre, chosen[:degree]):
-                _record(haul, row, centre, chosen[:degree], value)
+                _record(findings, row, centre, chosen[:degree], value)
                 row, bar = (row + 1, bar) if every else (row, value)
             level -= 1
             continue
         place = at[level]
         at[level] += 1
-        if place >= size[level] or letter[candidates[level, place]] != slots[level]:
+        if place >= size[level] or label[candidates[level, place]] != slots[level]:
             level -= 1
         elif ceiling[level, place] > bar:
             other = chosen[level] = candidates[level, place]
@@ -157,23 +171,23 @@ def _search(
             if level < degree:
                 _narrow(stars, frames, level, slots[level], bar)
             at[level] = -1 if level < degree else 0
-    haul.limits[centre] = bar
+    findings.limits[centre] = bar
     return work
 
 
 @helper
-def _open(stars: Stars, earn: Earnings, frames: Frames, centre: int) -> None:
-    """Fill the first frame. Candidates are sorted by letter, as the slots are."""
-    letters, need, size = len(stars.least), frames.need[0], 0
+def _open(stars: Stars, earn: ReducedCost, frames: Frames, centre: int) -> None:
+    """Fill the first frame. Candidates are sorted by label, as the slots are."""
+    labels, need, size = len(stars.least), frames.need[0], 0
     frames.earned[0] = earn.own[centre]
     for unit in range(len(earn.weight)):
         frames.units[0, unit] = earn.offset[centre, unit]
-    for letter in range(letters):
-        need[letter] = max(stars.need[centre, letter], stars.least[letter])
-    for index in range(stars.start[centre * letters], stars.start[(centre + 1) * letters]):
+    for label in range(labels):
+        need[label] = max(stars.need[centre, label], stars.least[label])
+    for index in range(stars.start[centre * labels], stars.start[(centre + 1) * labels]):
         other = stars.partners[index]
         if stars.allowed[other] and _fits(need, stars.need[other], stars.nodes):
-            arcs = earn.arcs[centre, stars.shade[other]] - earn.arcs[other, stars.shade[centre]]
+            arcs = earn.arcs[centre, stars.coarse[other]] - earn.arcs[other, stars.coarse[centre]]
             frames.arcs[other] = arcs + earn.scale[centre] * earn.sent[other]
             frames.candidates[0, size] = other
             size += 1
@@ -181,7 +195,7 @@ def _open(stars: Stars, earn: Earnings, frames: Frames, centre: int) -> None:
 
 
 @helper
-def _narrow(stars: Stars, frames: Frames, level: int, letter: int, bar: float) -> None:
+def _narrow(stars: Stars, frames: Frames, level: int, label: int, bar: float) -> None:
     """Hand down the candidates from the one just chosen on, so that each multiset is met once."""
     need, candidates, ceiling, size, total = frames.need[level], frames.candidates, frames.ceiling, 0, 0
     for index in range(len(need)):
@@ -190,7 +204,7 @@ def _narrow(stars: Stars, frames: Frames, level: int, letter: int, bar: float) -
     roomy = total + stars.slots.shape[1] <= stars.nodes
     for place in range(frames.at[level - 1] - 1, frames.size[level - 1]):
         other = candidates[level - 1, place]
-        hopeful = ceiling[level - 1, place] > bar and stars.letter[other] >= letter
+        hopeful = ceiling[level - 1, place] > bar and stars.label[other] >= label
         if hopeful and (roomy or _fits(need, stars.need[other], stars.nodes)):
             candidates[level, size] = other
             size += 1
@@ -198,15 +212,15 @@ def _narrow(stars: Stars, frames: Frames, level: int, letter: int, bar: float) -
 
 
 @helper
-def _weigh(stars: Stars, earn: Earnings, frames: Frames, centre: int, level: int, bar: float) -> float:
-    """Bound the kinds that extend a frame, and those that do so with each candidate.
+def _weigh(stars: Stars, earn: ReducedCost, frames: Frames, centre: int, level: int, bar: float) -> float:
+    """Bound the neighbourhoods that extend a frame, and those that do so with each candidate.
 
     A ReLU of a sum is at most the sum of the ReLUs of its parts, however its constant is shared out. The knots share
     it so that every open slot's range is cut in the same proportion, which is never worse than the secant.
     """
     candidates, ceiling, size = frames.candidates[level], frames.ceiling[level], frames.size[level]
     low, high, slope, bend, knot = frames.work[0], frames.work[1], frames.work[2], frames.work[3], frames.work[4]
-    message, letter, slots, scale = earn.message, stars.letter, stars.slots[centre], earn.scale[centre]
+    message, label, slots, scale = earn.message, stars.label, stars.slots[centre], earn.scale[centre]
     frames.at[level], frames.size[level] = 0, 0
     if not _ranges(stars, earn, frames, centre, level, size):
         return -np.inf
@@ -217,7 +231,7 @@ def _weigh(stars: Stars, earn: Earnings, frames: Frames, centre: int, level: int
             for unit in range(earn.plain):
                 part = low[unit] / (low[unit] - high[unit]) if bend[unit] > 0 else 0.0
                 knot[unit] = least[unit] + part * (most[unit] - least[unit])
-            while place < size and letter[candidates[place]] == slots[slot]:
+            while place < size and label[candidates[place]] == slots[slot]:
                 row, total = message[candidates[place]], 0.0
                 for unit in range(len(row)):
                     past = row[unit] - knot[unit]
@@ -236,7 +250,7 @@ def _weigh(stars: Stars, earn: Earnings, frames: Frames, centre: int, level: int
 
 
 @helper
-def _ranges(stars: Stars, earn: Earnings, frames: Frames, centre: int, level: int, size: int) -> bool:
+def _ranges(stars: Stars, earn: ReducedCost, frames: Frames, centre: int, level: int, size: int) -> bool:
     """Find the range of each open slot's message and of the units' totals. Say whether every slot can be had."""
     candidates, slots, low, high = frames.candidates[level], stars.slots[centre], frames.work[0], frames.work[1]
     width, place, first = earn.message.shape[1], 0, level
@@ -246,11 +260,11 @@ def _ranges(stars: Stars, earn: Earnings, frames: Frames, centre: int, level: in
         first = first if slots[slot] == slots[first] else slot
         least, most = frames.least[first], frames.most[first]
         if slot == first:
-            if place == size or stars.letter[candidates[place]] != slots[slot]:
+            if place == size or stars.label[candidates[place]] != slots[slot]:
                 return False
             for unit in range(width):
                 least[unit], most[unit] = np.inf, -np.inf
-            while place < size and stars.letter[candidates[place]] == slots[slot]:
+            while place < size and stars.label[candidates[place]] == slots[slot]:
                 row = earn.message[candidates[place]]
                 for unit in range(width):
                     least[unit] = row[unit] if row[unit] < least[unit] else least[unit]
@@ -263,7 +277,7 @@ def _ranges(stars: Stars, earn: Earnings, frames: Frames, centre: int, level: in
 
 
 @helper
-def _linearise(earn: Earnings, base: Floats, low: Floats, high: Floats, slope: Floats, bend: Floats) -> float:
+def _linearise(earn: ReducedCost, base: Floats, low: Floats, high: Floats, slope: Floats, bend: Floats) -> float:
     """Bound what the units earn by the value returned, `slope` times the open messages, and `bend` times some ReLUs."""
     links, reach, units, intercept = earn.links, earn.reach, len(base), 0.0
     for unit in range(units):
@@ -301,34 +315,34 @@ def _evaluate(inputs: Floats, links: Floats, reach: Ints, weight: Floats) -> flo
 
 
 @helper
-def _sort(letter: Ints, candidates: Ints, ceiling: Floats, size: int) -> None:
-    """Put the most promising candidates of each letter first."""
+def _sort(label: Ints, candidates: Ints, ceiling: Floats, size: int) -> None:
+    """Put the most promising candidates of each label first."""
     for index in range(1, size):
         other, value, place = candidates[index], ceiling[index], index
-        while place and letter[candidates[place - 1]] == letter[other] and ceiling[place - 1] < value:
+        while place and label[candidates[place - 1]] == label[other] and ceiling[place - 1] < value:
             candidates[place], ceiling[place] = candidates[place - 1], ceiling[place - 1]
             place -= 1
         candidates[place], ceiling[place] = other, value
 
 
 @helper
-def _record(haul: Haul, row: int, centre: int, chosen: Ints, value: float) -> None:
-    for slot in range(haul.members.shape[1] - 1):
-        haul.members[row, slot + 1] = chosen[slot] if slot < len(chosen) else -1
-    haul.members[row, 0], haul.earnings[row], haul.found[0] = centre, value, row + 1
+def _record(findings: Findings, row: int, centre: int, chosen: Ints, value: float) -> None:
+    for slot in range(findings.members.shape[1] - 1):
+        findings.members[row, slot + 1] = chosen[slot] if slot < len(chosen) else -1
+    findings.members[row, 0], findings.reduced_costs[row], findings.found[0] = centre, value, row + 1
 
 
 @helper
 def _fits(need: Ints, other: Ints, nodes: int) -> bool:
     total = 0
-    for letter in range(len(need)):
-        total += max(need[letter], other[letter])
+    for label in range(len(need)):
+        total += max(need[label], other[label])
     return total <= nodes
 
 
 @helper
 def _closes(stars: Stars, centre: int, chosen: Ints) -> bool:
-    """Whether the kind's component ends within two steps, short of the size that it must have."""
+    """Whether the neighbourhood's component ends within two steps, short of the size that it must have."""
     size, onward = 1, 0
     for other in chosen:
         size += stars.degree[other]

@@ -1,4 +1,4 @@
-"""The linear program over the counts of some kinds, and the bound over all kinds that its duals prove."""
+"""The linear program over the counts of some neighbourhoods, and the bound over all neighbourhoods that its duals prove."""
 
 from dataclasses import dataclass
 
@@ -7,19 +7,19 @@ import numpy as np
 from scipy import sparse
 
 from gnnx.engines.counting import balance
-from gnnx.engines.counting.palette import Kinds
-from gnnx.engines.counting.region import Region
-from gnnx.engines.counting.rows import Rows
-from gnnx.engines.counting.source import Prices
-from gnnx.engines.counting.table import Table
+from gnnx.engines.counting.colours import Neighbourhoods
+from gnnx.engines.counting.pricing import Prices
+from gnnx.engines.counting.rows import HeadRows
+from gnnx.engines.counting.subproblem import Subproblem
+from gnnx.engines.counting.terms import Contributions
 from gnnx.graphs.graph import Floats, Ints
 
 PRIMAL, DUAL = 4, 1  # HiGHS's simplex strategies
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
-    """No graph of the region scores above `base` plus what its nodes earn at `prices`, whatever the solver's errors.
+class MasterSolution:
+    """No graph of the subproblem scores above `base` plus what its nodes earn at `prices`, whatever the solver's errors.
 
     `shortfall` is how far rows are broken, and `pressure` what a unit's output is worth beyond its upper limits.
     """
@@ -31,7 +31,7 @@ class Solution:
     base: float
     prices: Prices
     pressure: Floats
-    earnings: Floats
+    reduced_costs: Floats
     balance_duals: Floats
 
 
@@ -47,52 +47,54 @@ class Master:
     """The rows are the head's, then the counts of groups, the node count, and balance rows as they are added.
 
     Each of them may be broken at a `penalty`. So the program always has duals, they stay small,
-    and an empty region shows as a bound that falls without end as the penalty rises.
+    and an empty subproblem shows as a bound that falls without end as the penalty rises.
     """
 
-    def __init__(self, highs: highspy.Highs, table: Table, region: Region, rows: Rows, penalty: float) -> None:
+    def __init__(
+        self, highs: highspy.Highs, table: Contributions, subproblem: Subproblem, rows: HeadRows, penalty: float
+    ) -> None:
         self.highs, self.table, self.rows, self.penalty = highs, table, rows, penalty
-        self.palette, n = table.palette, table.nodes
-        counts = {group: part for group, part in region.counts.items() if part != (0, n)}
+        self.colouring, n = table.colouring, table.nodes
+        counts = {group: part for group, part in subproblem.counts.items() if part != (0, n)}
         self.groups = np.array(list(counts), dtype=np.int64)
-        self.kinds = Kinds(np.zeros((0, 1 + self.palette.width), dtype=np.int64))
+        self.hoods = Neighbourhoods(np.zeros((0, 1 + self.colouring.width), dtype=np.int64))
         self.terms = np.zeros((0, table.size))
         self.keys = np.zeros(0, dtype=np.int64)
         self.lower = np.concatenate([rows.lower, [part[0] for part in counts.values()], [n]])
         self.upper = np.concatenate([rows.upper, [part[1] for part in counts.values()], [n]])
         self._known: set[bytes] = set()
-        self._kind_columns, self._slack_columns = np.zeros((2, 0), dtype=np.int32)
+        self._count_columns, self._slack_columns = np.zeros((2, 0), dtype=np.int32)
         self._strategy = DUAL
         highs.clearModel()
         self._add_rows(self.lower, self.upper, sparse.csr_array((len(self.lower), 0)))
         cost, least = np.zeros(len(rows.least)), rows.least.copy()
         cost[-1], least[-1] = -1.0, -np.inf
-        self._add_columns(cost, least, rows.most, sparse.csc_array(rows.variables))
+        self._append(cost, least, rows.most, sparse.csc_array(rows.variables))
         self._add_slacks(
             np.append(np.flatnonzero(rows.terms.any(axis=1)), len(rows.lower) + np.arange(len(counts) + 1))
         )
 
-    def add_kinds(self, kinds: Kinds) -> int:
+    def add_columns(self, hoods: Neighbourhoods) -> int:
         """Add those that are new, and say how many were."""
-        kinds = kinds[np.array([row.tobytes() not in self._known for row in kinds.members], dtype=bool)]
-        if not len(kinds):
+        hoods = hoods[np.array([row.tobytes() not in self._known for row in hoods.members], dtype=bool)]
+        if not len(hoods):
             return 0
-        self._known.update(row.tobytes() for row in kinds.members)
-        terms, zeros = self.table.terms(kinds), np.zeros(len(kinds))
-        inside = (self.palette.groups[:, kinds.centre] == self.groups[:, None, None]).any(axis=1)
-        balanced = balance.matrix(self.palette, kinds, self.keys, self.palette.families).toarray()
+        self._known.update(row.tobytes() for row in hoods.members)
+        terms, zeros = self.table.terms(hoods), np.zeros(len(hoods))
+        inside = (self.colouring.groups[:, hoods.centre] == self.groups[:, None, None]).any(axis=1)
+        balanced = balance.matrix(self.colouring, hoods, self.keys, self.colouring.families).toarray()
         columns = sparse.csc_array(np.vstack([self.rows.terms @ terms.T, inside, zeros + 1, balanced]))
-        self._kind_columns = np.append(self._kind_columns, self._add_columns(zeros, zeros, zeros + np.inf, columns))
-        self.kinds, self.terms = self.kinds + kinds, np.vstack([self.terms, terms])
-        return len(kinds)
+        self._count_columns = np.append(self._count_columns, self._append(zeros, zeros, zeros + np.inf, columns))
+        self.hoods, self.terms = self.hoods + hoods, np.vstack([self.terms, terms])
+        return len(hoods)
 
     def add_balance(self, keys: Ints) -> None:
         if not len(keys):
             return
-        rows, zeros = balance.matrix(self.palette, self.kinds, keys, self.palette.families), np.zeros(len(keys))
+        rows, zeros = balance.matrix(self.colouring, self.hoods, keys, self.colouring.families), np.zeros(len(keys))
         shape = (len(keys), self.highs.getNumCol())
         self._add_rows(
-            zeros, zeros, sparse.csr_array((rows.data, self._kind_columns[rows.indices], rows.indptr), shape)
+            zeros, zeros, sparse.csr_array((rows.data, self._count_columns[rows.indices], rows.indptr), shape)
         )
         self._add_slacks(len(self.lower) + np.arange(len(keys)))
         self.keys = np.append(self.keys, keys)
@@ -104,7 +106,7 @@ class Master:
         count = len(self._slack_columns)
         self.highs.changeColsCost(count, self._slack_columns, np.full(count, self.penalty))
 
-    def solve(self, seconds: float) -> Solution | None:
+    def solve(self, seconds: float) -> MasterSolution | None:
         """Nothing, if the time ran out or the solver failed."""
         highs = self.highs
         highs.setOptionValue("time_limit", highs.getRunTime() + seconds)
@@ -117,7 +119,7 @@ class Master:
             highs.clearSolver()
         return None
 
-    def _solution(self) -> Solution:
+    def _solution(self) -> MasterSolution:
         found, rows = self.highs.getSolution(), self.rows
         values, duals = np.array(found.col_value), -np.array(found.row_dual)
         sides = np.where(duals > 0, self.upper, self.lower)
@@ -125,21 +127,21 @@ class Master:
         head, groups, nodes, balanced = np.split(duals, np.cumsum([len(rows.lower), len(self.groups), 1]))
         reduced = -head @ rows.variables
         reduced[-1] += 1.0
-        by_group = np.zeros(self.palette.group_count)
+        by_group = np.zeros(self.colouring.group_count)
         by_group[self.groups] = groups
-        return Solution(
+        return MasterSolution(
             value=-self.highs.getObjectiveValue(),
-            counts=values[self._kind_columns],
+            counts=values[self._count_columns],
             variables=values[: len(rows.least)],
             shortfall=float(values[self._slack_columns].sum()),
             base=float(duals @ sides + np.maximum(reduced * rows.least, reduced * rows.most).sum()),
             prices=Prices(
                 -head @ rows.terms,
-                -by_group[self.palette.groups].sum(axis=0) - nodes,
-                balance.arc_prices(self.palette, self.keys, -balanced),
+                -by_group[self.colouring.groups].sum(axis=0) - nodes,
+                balance.arc_prices(self.colouring, self.keys, -balanced),
             ),
             pressure=np.bincount(rows.caps + 1, head, minlength=self.table.head.units + 1)[1:].astype(np.float64),
-            earnings=-np.array(found.col_dual)[self._kind_columns],
+            reduced_costs=-np.array(found.col_dual)[self._count_columns],
             balance_duals=balanced,
         )
 
@@ -148,10 +150,10 @@ class Master:
         columns = sparse.csc_array(
             (np.repeat([1.0, -1.0], len(rows)), np.tile(rows, 2), np.arange(count + 1)), (self.highs.getNumRow(), count)
         )
-        added = self._add_columns(np.full(count, self.penalty), np.zeros(count), np.full(count, np.inf), columns)
+        added = self._append(np.full(count, self.penalty), np.zeros(count), np.full(count, np.inf), columns)
         self._slack_columns = np.append(self._slack_columns, added)
 
-    def _add_columns(self, cost: Floats, least: Floats, most: Floats, columns: sparse.csc_array) -> np.ndarray:
+    def _append(self, cost: Floats, least: Floats, most: Floats, columns: sparse.csc_array) -> np.ndarray:
         start = self.highs.getNumCol()
         self.highs.addCols(len(cost), cost, least, most, columns.nnz, columns.indptr, columns.indices, columns.data)
         return np.arange(start, self.highs.getNumCol(), dtype=np.int32)

@@ -1,139 +1,110 @@
-"""A source of kinds too many to list, which searches them in a compiled loop."""
+"""Where the linear programs get their columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
-from gnnx.clock import Clock
-from gnnx.engines.counting import balance, kernel, listing
-from gnnx.engines.counting.circuit import Builder
-from gnnx.engines.counting.palette import Kinds
-from gnnx.engines.counting.region import Region
-from gnnx.engines.counting.source import Listed, Prices, Source
-from gnnx.engines.counting.table import Table
-from gnnx.graphs.graph import Floats, Ints
+from gnnx.engines.counting import balance, listing
+from gnnx.engines.counting.colours import Neighbourhoods
+from gnnx.engines.counting.subproblem import Subproblem
+from gnnx.engines.counting.terms import Contributions
+from gnnx.graphs.graph import Bools, Floats, Ints
 
-WORK = 2_000_000  # candidates weighed between looks at the clock, and for one centre before it is given up
-SHARE = 0.3  # columns that earn less than this share of the best are not sought
-LOOSE = 1.0  # the same share where only a limit is wanted
-BATCH = 150
-MOST_KEPT = 20_000  # hopeful kinds few enough to list
-
-
-class Tail:
-    """The terms of a kind as a circuit of its centre's states and its neighbours' messages."""
-
-    def __init__(self, table: Table) -> None:
-        palette, layers = table.palette, table.network.body[table.last :]
-        messages = layers[0].messages
-        assert messages is not None
-        own = [*table.colour_states, palette.tallies(palette.letter, palette.sees)]
-        sent = table.colour_states[-1] @ messages.weight
-        ends = np.cumsum([part.shape[1] for part in own])
-        builder = Builder(ends[-1] + sent.shape[1], sum(layer.width for layer in layers))
-        *states, tallies, received = np.split(builder.inputs, ends, axis=1)
-        builder.extend(states, layers, received)
-        self.circuit = builder.finish(np.hstack([table.drive(states, tallies[:, :1]), tallies]))
-        self.offset = np.hstack(own) @ self.circuit.inputs[: ends[-1]] + self.circuit.bias
-        self.message = sent @ self.circuit.inputs[ends[-1] :]
-        self.scale = 1 / np.maximum(palette.degree, 1) if messages.aggregation == "mean" else np.ones(palette.colours)
-
-    def earnings(self, prices: Prices) -> kernel.Earnings:
-        """The kernel's form of the prices, with only the units that they depend on."""
-        units, links = self.circuit.units, self.circuit.links
-        weight = links[:, units:] @ prices.terms
-        used = weight != 0
-        while (wider := used | links[:, :units][:, used].any(axis=1)).sum() > used.sum():
-            used = wider
-        kept = np.flatnonzero(used)
-        links = links[np.ix_(kept, kept)]
-        fed = kept[: np.flatnonzero(self.message[:, kept].any(axis=0)).max(initial=-1) + 1]
-        return kernel.Earnings(
-            own=self.offset[:, units:] @ prices.terms + prices.colours,
-            sent=self.message[:, units:] @ prices.terms,
-            arcs=np.ascontiguousarray(prices.arcs),
-            scale=self.scale,
-            offset=self.offset.take(kept, axis=1),
-            message=self.message.take(fed, axis=1),
-            links=np.ascontiguousarray(links),
-            reach=np.column_stack([links != 0, np.ones(len(kept))]).argmax(axis=1),
-            weight=weight[kept],
-            plain=min(len(fed), int(np.append(links.any(axis=0), True).argmax())),
-        )
+BATCH = 60  # columns added to a linear program at once
 
 
 @dataclass(frozen=True, eq=False)
-class Searched:
-    table: Table
-    tail: Tail
-    stars: kernel.Stars
-    clock: Clock
+class Prices:
+    """A neighbourhood earns `terms @ its terms + colours[its colour]`, and what `balance.arc_prices` says for each neighbour."""
 
-    @classmethod
-    def of(cls, table: Table, clock: Clock) -> "Searched":
-        palette, space = table.palette, table.palette.space
-        stars = kernel.Stars(
-            np.ascontiguousarray(palette.letter),
-            np.ascontiguousarray(balance.shade(palette)),
-            palette.degree,
-            palette.passable,
-            palette.onward,
-            palette.slots,
-            palette.need,
-            *palette.partners,
-            allowed=np.ones(palette.colours, dtype=bool),
-            least=np.ascontiguousarray(palette.letter_range[:, 0]),
-            nodes=space.nodes,
-            component=palette.component,
-        )
-        return cls(table, Tail(table), stars, clock)
+    terms: Floats
+    colours: Floats
+    arcs: Floats
 
-    def within(self, region: Region) -> "Searched":
-        palette = self.table.palette
-        allowed = region.admits(palette, np.arange(palette.colours)[:, None], palette.need)
-        least = np.ascontiguousarray(region.letter_range(palette.letters)[:, 0])
-        return replace(self, stars=self.stars._replace(allowed=allowed, least=least))
 
-    def among(self, colours: Ints) -> Source:
-        """The kinds made of these colours alone, listed if they are few enough."""
-        allowed = np.isin(np.arange(self.table.palette.colours), colours)
-        narrowed = replace(self, stars=self.stars._replace(allowed=allowed))
-        return narrowed.above(self._plain(np.zeros(self.table.size)), -1.0)
+class Pricer(Protocol):
+    """The neighbourhoods that the graphs of a subproblem may hold."""
+
+    def within(self, subproblem: Subproblem) -> "Pricer":
+        """The pricer for a part of the subproblem."""
+
+    def among(self, colours: Ints) -> "Pricer":
+        """The neighbourhoods that are made of these colours alone."""
 
     def largest(self, weights: Floats) -> Floats:
-        room = self.table.palette.colours + 1
-        return np.array([self._sweep(self._plain(row), -np.inf, LOOSE, room).limits.max() for row in weights])
+        """For each row of weights, a limit on its product with the terms of any neighbourhood."""
 
-    def price(self, prices: Prices, least: float) -> tuple[float, Kinds]:
-        haul = self._sweep(prices, least, SHARE, BATCH)
-        return haul.limits.max(), _kinds(haul)
+    def price(self, prices: Prices, least: float) -> tuple[float, Neighbourhoods]:
+        """A limit on what any neighbourhood earns, and some of the best among those that earn more than `least`."""
 
-    def above(self, prices: Prices, least: float) -> Source:
-        haul = self._sweep(prices, least, -1.0, MOST_KEPT)
-        if haul.limits.max() > least:
-            return self
-        kinds = _kinds(haul)
-        return Listed.of(self.table, kinds[listing.possible(self.table.palette, kinds)])
-
-    def _plain(self, weights: Floats) -> Prices:
-        colours = self.table.palette.colours
-        return Prices(weights, np.zeros(colours), np.zeros((colours, self.stars.shade.max() + 1)))
-
-    def _sweep(self, prices: Prices, bar: float, share: float, room: int) -> kernel.Haul:
-        """Bound every centre, then search them from the highest bound down. The limits hold wherever that stops."""
-        members = np.empty((room, 1 + self.table.palette.width), dtype=np.int64)
-        limits = np.where(self.stars.allowed, np.inf, -np.inf)
-        haul = kernel.Haul(members, np.empty(room), np.zeros(1, dtype=np.int64), limits)
-        earnings = self.tail.earnings(prices)
-        frames = kernel.Frames.empty(self.stars, len(earnings.weight))
-        for least in (np.inf, bar):
-            centres = np.argsort(-limits, kind="stable")[: (limits > bar).sum()]
-            while len(centres) and haul.found[0] < room and not self.clock.expired:
-                centres = centres[kernel.sweep(self.stars, earnings, frames, haul, centres, least, share, WORK) :]
-        return haul
+    def above(self, prices: Prices, least: float) -> "Pricer":
+        """The pricer with no neighbourhood dropped that earns more than `least`."""
 
 
-def _kinds(haul: kernel.Haul) -> Kinds:
-    members = haul.members[: haul.found[0]]
-    around = np.sort(members[:, 1:].astype(np.uint64), axis=1).astype(np.int64)  # unsigned, so that padding stays last
-    return Kinds(np.column_stack([members[:, 0], around]))
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """Neighbourhoods with their terms and their need of labels."""
+
+    table: Contributions
+    hoods: Neighbourhoods
+    terms: Floats
+    need: Ints
+
+    @cached_property
+    def arcs(self) -> tuple[Ints, Ints]:
+        """Where each neighbour's two prices lie in the flattened table. Padding is priced as the centre: at zero."""
+        coarse, centre = balance.coarse(self.table.colouring), self.hoods.members[:, :1]
+        around, width = np.where(self.hoods.around < 0, centre, self.hoods.around), coarse.max() + 1
+        return centre * width + coarse[around], around * width + coarse[centre]
+
+    def reduced_costs(self, prices: Prices) -> Floats:
+        out, back = self.arcs
+        arcs = (prices.arcs.take(out) - prices.arcs.take(back)) @ np.ones(out.shape[1])
+        return self.terms @ prices.terms + prices.colours[self.hoods.centre] + arcs
+
+
+class ListedPricer:
+    """A pricer that holds all its neighbourhoods: some rows of a catalogue that subproblems share."""
+
+    def __init__(self, whole: Catalogue, rows: Ints) -> None:
+        self._whole, self._rows = whole, rows
+
+    @classmethod
+    def of(cls, table: Contributions, hoods: Neighbourhoods) -> "ListedPricer":
+        catalogue = Catalogue(table, hoods, table.terms(hoods), listing.label_need(table.colouring, hoods))
+        return cls(catalogue, np.arange(len(hoods)))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        whole, rows = self._whole, self._rows
+        if len(rows) == len(whole.hoods):
+            return whole
+        return Catalogue(whole.table, whole.hoods[rows], whole.terms[rows], whole.need[rows])
+
+    def within(self, subproblem: Subproblem) -> "ListedPricer":
+        whole, rows = self._whole, self._rows
+        return self._only(subproblem.admits(whole.table.colouring, whole.hoods.members[rows], whole.need[rows]))
+
+    def among(self, colours: Ints) -> "ListedPricer":
+        return self._only(np.asarray(np.isin(self.catalogue.hoods.members, [*colours, -1]).all(axis=1)))
+
+    def largest(self, weights: Floats) -> Floats:
+        return (weights @ self.catalogue.terms.T).max(axis=1)
+
+    def price(self, prices: Prices, least: float) -> tuple[float, Neighbourhoods]:
+        reduced_costs = self.catalogue.reduced_costs(prices)
+        gaining = np.flatnonzero(reduced_costs > least)
+        if len(gaining) > BATCH:
+            gaining = gaining[np.argpartition(-reduced_costs[gaining], BATCH)[:BATCH]]
+        return float(reduced_costs.max()), self.catalogue.hoods[gaining]
+
+    def above(self, prices: Prices, least: float) -> "ListedPricer":
+        return self._only(self.catalogue.reduced_costs(prices) > least)
+
+    def _only(self, keep: Bools) -> "ListedPricer":
+        return ListedPricer(self._whole, self._rows[keep])

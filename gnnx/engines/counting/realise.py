@@ -1,4 +1,4 @@
-"""From counts of kinds to the graphs that have them, all of which share one value."""
+"""From counts of neighbourhoods to the graphs that have them, all of which share one value."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gnnx.clock import Clock
-from gnnx.engines.counting.palette import Kinds, Palette
+from gnnx.engines.counting.colours import Colouring, Neighbourhoods
 from gnnx.engines.ledger import ROUNDING, Ledger
 from gnnx.graphs.graph import Graph, Ints
 from gnnx.graphs.isomorphism import holds
@@ -15,12 +15,14 @@ FIRST_STEPS = 40  # for each node, in the first attempt; every further attempt i
 MOST_STEPS = 300_000
 
 
-def offer_graphs(ledger: Ledger, clock: Clock, palette: Palette, kinds: Kinds, counts: Ints, value: float) -> bool:
+def offer_graphs(
+    ledger: Ledger, clock: Clock, colouring: Colouring, hoods: Neighbourhoods, counts: Ints, value: float
+) -> bool:
     """Offer graphs with these counts until more would change nothing. Say whether none is left that was not offered."""
-    nodes, rng = kinds[np.repeat(np.arange(len(kinds)), counts)], np.random.default_rng(ledger.problem.options.seed)
+    nodes, rng = hoods[np.repeat(np.arange(len(hoods)), counts)], np.random.default_rng(ledger.problem.options.seed)
     steps = FIRST_STEPS * len(nodes)
     while True:
-        wiring = Wiring(palette, nodes, rng)
+        wiring = Wiring(colouring, nodes, rng)
         for step, graph in enumerate(wiring.search()):
             if graph is not None:
                 ledger.offer(graph)
@@ -38,15 +40,15 @@ def offer_graphs(ledger: Ledger, clock: Clock, palette: Palette, kinds: Kinds, c
 
 
 class Wiring:
-    """A backtracking search that gives each node neighbours of the colours that its kind asks for."""
+    """A backtracking search that gives each node neighbours of the colours that its neighbourhood asks for."""
 
-    def __init__(self, palette: Palette, nodes: Kinds, rng: np.random.Generator) -> None:
-        self.space, self.rng = palette.space, rng
-        self.features = self.space.features.alphabet()[palette.letter[nodes.centre]]
-        self.types = palette.types[palette.letter[nodes.centre]]
+    def __init__(self, colouring: Colouring, nodes: Neighbourhoods, rng: np.random.Generator) -> None:
+        self.space, self.rng = colouring.space, rng
+        self.features = self.space.features.alphabet()[colouring.label[nodes.centre]]
+        self.types = colouring.types[colouring.label[nodes.centre]]
         self.colour: list[int] = nodes.centre.tolist()
-        self.kind = [tuple(row) for row in nodes.members.tolist()]
-        self.wants = [Counter(colour for colour in kind[1:] if colour >= 0) for kind in self.kind]
+        self.hood = [tuple(row) for row in nodes.members.tolist()]
+        self.wants = [Counter(colour for colour in hood[1:] if colour >= 0) for hood in self.hood]
         self.open = [want.total() for want in self.wants]
         self.links = [0] * len(nodes)  # each node's neighbours, as bits
         self.adjacency = np.zeros((len(nodes), len(nodes)), dtype=bool)
@@ -70,7 +72,7 @@ class Wiring:
                     stack.append(self._joins(node, barred))
 
     def _balanced(self) -> bool:
-        arcs = Counter((kind[0], colour) for kind in self.kind for colour in kind[1:] if colour >= 0)
+        arcs = Counter((hood[0], colour) for hood in self.hood for colour in hood[1:] if colour >= 0)
         return all(count % 2 == 0 if a == b else count == arcs[b, a] for (a, b), count in arcs.items()) and all(
             len(self._partners(node, colour, 0)) >= count
             for node, want in enumerate(self.wants)
@@ -98,7 +100,7 @@ class Wiring:
         colour = next(colour for colour, count in self.wants[node].items() if count)
         twins: dict[tuple[tuple[int, ...], int], list[int]] = {}
         for other in self._partners(node, colour, barred):
-            twins.setdefault((self.kind[other], self.links[other]), []).append(other)
+            twins.setdefault((self.hood[other], self.links[other]), []).append(other)
         classes = list(twins.values())
         left = sum(map(len, classes))
         for _, members in sorted((self.rng.random() / len(members), members) for members in classes):

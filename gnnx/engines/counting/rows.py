@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gnnx.engines.counting.region import Region
-from gnnx.engines.counting.table import Table
+from gnnx.engines.counting.subproblem import Subproblem
+from gnnx.engines.counting.terms import Contributions
 from gnnx.graphs.graph import Floats, Ints
 
 MARGIN = 1e-9  # relative: computed ranges are widened by this, against rounding
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class HeadRows:
     """`lower <= terms @ totals + variables @ v <= upper`, where `totals` are the terms summed over the nodes.
 
     v holds each unit's input, then each unit's output, then the objective, and lies between `least` and `most`.
@@ -30,9 +30,9 @@ class Rows:
     most: Floats
 
 
-def head_rows(table: Table, region: Region, objective: tuple[float, float]) -> Rows:
-    """Exact for a unit whose sign the region decides. Others get the triangle."""
-    head, units, low, high = table.head, table.head.units, region.lower, region.upper
+def head_rows(table: Contributions, subproblem: Subproblem, objective: tuple[float, float]) -> HeadRows:
+    """Exact for a unit whose sign the subproblem decides. Others get the triangle."""
+    head, units, low, high = table.head, table.head.units, subproblem.lower, subproblem.upper
     term, variable = np.eye(table.size), np.eye(2 * units + 1)
     before, after = variable[:units], variable[units:-1]
     slope, intercept = _secants(low, high)
@@ -44,11 +44,11 @@ def head_rows(table: Table, region: Region, objective: tuple[float, float]) -> R
         (-term[units : table.driven.stop], variable[-1] + reads[units:], -np.inf, head.bias[units:], -1),
         (0.0, after[live] - before[live], 0.0, np.inf, -1),
         (0.0, after[live] - slope[live, None] * before[live], -np.inf, intercept[live], live),
-        (term[table.tallies][:1], np.zeros((1, len(variable))), *region.edges, -1),
+        (term[table.tallies][:1], np.zeros((1, len(variable))), *subproblem.edges, -1),
         (term[table.tallies][1:], np.zeros((tallies - 1, len(variable))), 1.0, np.inf, -1),
     ]
     count = sum(len(block[1]) for block in blocks)
-    rows = Rows(
+    rows = HeadRows(
         np.empty((count, table.size)),
         np.empty((count, len(variable))),
         np.empty(count),
@@ -64,7 +64,9 @@ def head_rows(table: Table, region: Region, objective: tuple[float, float]) -> R
     return rows
 
 
-def tightened(table: Table, region: Region, largest: Callable[[Floats], Floats], first: bool) -> Region:
+def tightened(
+    table: Contributions, subproblem: Subproblem, largest: Callable[[Floats], Floats], first: bool
+) -> Subproblem:
     """Narrow the range of each undecided unit, layer by layer, leaving out the first layer unless `first`.
 
     `largest` bounds each row of weights times the terms of any one node.
@@ -74,20 +76,20 @@ def tightened(table: Table, region: Region, largest: Callable[[Floats], Floats],
     for unit in np.flatnonzero(~head.first):
         depth[unit] = 1 + depth[head.links[:, unit] != 0].max()
     for layer in range(0 if first else 1, depth.max(initial=0) + 1):
-        chosen = np.flatnonzero((depth == layer) & (region.lower < 0) & (region.upper > 0))
+        chosen = np.flatnonzero((depth == layer) & (subproblem.lower < 0) & (subproblem.upper > 0))
         if len(chosen):
-            low, high = column_ranges(table, region, chosen, largest)
-            lower, upper = region.lower.copy(), region.upper.copy()
+            low, high = column_ranges(table, subproblem, chosen, largest)
+            lower, upper = subproblem.lower.copy(), subproblem.upper.copy()
             lower[chosen], upper[chosen] = np.maximum(lower[chosen], low), np.minimum(upper[chosen], high)
-            region = replace(region, lower=lower, upper=upper)
-    return region
+            subproblem = replace(subproblem, lower=lower, upper=upper)
+    return subproblem
 
 
 def column_ranges(
-    table: Table, region: Region, columns: Ints, largest: Callable[[Floats], Floats]
+    table: Contributions, subproblem: Subproblem, columns: Ints, largest: Callable[[Floats], Floats]
 ) -> tuple[Floats, Floats]:
     """The range of some of the head's columns, by substituting linear bounds back to the terms."""
-    head, low, high = table.head, region.lower, region.upper
+    head, low, high = table.head, subproblem.lower, subproblem.upper
     weights = np.zeros((2 * len(columns), table.size))
     weights[np.arange(len(weights)), np.tile(columns, 2)] = np.repeat([1.0, -1.0], len(columns))
     driven, constant = weights[:, table.driven], np.zeros(len(weights))

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from gnnx.clock import Clock
-from gnnx.engines.counting import balance, engine, listing, pricing, tree
-from gnnx.engines.counting.palette import Kinds, Palette
-from gnnx.engines.counting.region import whole_space
+from gnnx.engines.counting import balance, compiled, engine, listing, tree
+from gnnx.engines.counting import shape as shapes
+from gnnx.engines.counting.colours import Colouring, Neighbourhoods
+from gnnx.engines.counting.pricing import ListedPricer, Prices
 from gnnx.engines.counting.rows import tightened
-from gnnx.engines.counting.source import Listed, Prices
-from gnnx.engines.counting.table import Table
+from gnnx.engines.counting.subproblem import whole_space
+from gnnx.engines.counting.terms import Contributions
 from gnnx.engines.ledger import Ledger
 from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import GraphSpace
@@ -37,20 +38,22 @@ SHAPES = [
 
 def table_of(space, shape, seed=0):
     problem = case(space, shape, seed, regularised=seed % 2)
-    return problem, Table(problem.network, problem.goals[0], Palette(space, deep=problem.network.depth == 2))
+    return problem, Contributions(
+        problem.network, problem.goals[0], Colouring(space, deep=shapes.depth(problem.network) == 2)
+    )
 
 
-def kinds_of(palette, adjacency, features):
-    """The kind of each node of one graph."""
-    letter = (features[:, None] == palette.space.features.alphabet()).all(axis=2).argmax(axis=1)
-    colour = letter
-    if palette.deep:
-        sees = adjacency @ np.eye(palette.letters)[letter]
-        same = (letter[:, None] == palette.letter) & (sees[:, None] == palette.sees).all(axis=2)
+def kinds_of(colouring, adjacency, features):
+    """The neighbourhood of each node of one graph."""
+    label = (features[:, None] == colouring.space.features.alphabet()).all(axis=2).argmax(axis=1)
+    colour = label
+    if colouring.deep:
+        sees = adjacency @ np.eye(colouring.labels)[label]
+        same = (label[:, None] == colouring.label) & (sees[:, None] == colouring.sees).all(axis=2)
         assert same.any(axis=1).all()
         colour = same.argmax(axis=1)
-    rows = [[colour[v], *sorted(colour[row]), *[-1] * (palette.width - row.sum())] for v, row in enumerate(adjacency)]
-    return Kinds(np.array(rows))
+    rows = [[colour[v], *sorted(colour[row]), *[-1] * (colouring.width - row.sum())] for v, row in enumerate(adjacency)]
+    return Neighbourhoods(np.array(rows))
 
 
 def solved(problem, **more):
@@ -70,20 +73,22 @@ def solved(problem, **more):
 @pytest.mark.parametrize("shape", [0, 2, 3])
 def test_every_graph_is_a_balanced_sum_of_listed_kinds(name, shape):
     problem, table = table_of(PLAIN[name], SHAPES[shape], shape)
-    palette, kinds = table.palette, listing.all_kinds(table.palette)
-    assert len(kinds) <= listing.kind_count(palette.space, palette.deep)
-    listed = {(row[0], *sorted(row[1:])) for row in kinds.members.tolist()}
-    region = tightened(table, whole_space(palette, table.head.units), Listed.of(table, kinds).largest, first=True)
-    graphs = all_graphs(palette.space)
+    colouring, hoods = table.colouring, listing.all_neighbourhoods(table.colouring)
+    assert len(hoods) <= listing.neighbourhood_count(colouring.space, colouring.deep)
+    listed = {(row[0], *sorted(row[1:])) for row in hoods.members.tolist()}
+    subproblem = tightened(
+        table, whole_space(colouring, table.head.units), ListedPricer.of(table, hoods).largest, first=True
+    )
+    graphs = all_graphs(colouring.space)
     for adjacency, features, score in zip(*graphs, problem.scores(problem.goals[0], Graph(*graphs)), strict=True):
-        own = kinds_of(palette, adjacency, features)
+        own = kinds_of(colouring, adjacency, features)
         assert {(row[0], *sorted(row[1:])) for row in own.members.tolist()} <= listed
-        assert not len(balance.broken(palette, own, np.ones(len(own)), np.zeros(0, dtype=np.int64)))
+        assert not len(balance.broken(colouring, own, np.ones(len(own)), np.zeros(0, dtype=np.int64)))
         totals = table.terms(own).sum(axis=0)
         assert table.value(totals) == pytest.approx(score)
         columns = totals[table.driven] + table.head.bias
         for unit in range(table.head.units):
-            assert region.lower[unit] <= columns[unit] <= region.upper[unit]
+            assert subproblem.lower[unit] <= columns[unit] <= subproblem.upper[unit]
             columns = columns + max(columns[unit], 0.0) * table.head.links[unit]
 
 
@@ -91,15 +96,18 @@ def test_every_graph_is_a_balanced_sum_of_listed_kinds(name, shape):
 @pytest.mark.parametrize("shape", range(3))
 def test_pricing_bounds_every_listed_kind(name, shape):
     _, table = table_of(PLAIN[name], SHAPES[shape], shape)
-    palette, rng = table.palette, np.random.default_rng(shape)
-    listed, searched = Listed.of(table, listing.all_kinds(palette)), pricing.Searched.of(table, Clock())
+    colouring, rng = table.colouring, np.random.default_rng(shape)
+    listed, searched = (
+        ListedPricer.of(table, listing.all_neighbourhoods(colouring)),
+        compiled.CompiledPricer.of(table, Clock()),
+    )
     for _ in range(5):
-        arcs = rng.normal(size=(palette.colours, balance.shade(palette).max() + 1))
-        prices = Prices(rng.normal(size=table.size), rng.normal(size=palette.colours), arcs)
-        earnings = listed.sheet.earnings(prices)
-        for least in (earnings.min() - 1, np.median(earnings) - 1e-6, earnings.max() + 1):
-            assert searched.price(prices, least)[0] >= earnings.max() - 1e-9
-            assert len(searched.above(prices, least)) == (earnings > least).sum()
+        arcs = rng.normal(size=(colouring.colours, balance.coarse(colouring).max() + 1))
+        prices = Prices(rng.normal(size=table.size), rng.normal(size=colouring.colours), arcs)
+        reduced_costs = listed.catalogue.reduced_costs(prices)
+        for least in (reduced_costs.min() - 1, np.median(reduced_costs) - 1e-6, reduced_costs.max() + 1):
+            assert searched.price(prices, least)[0] >= reduced_costs.max() - 1e-9
+            assert len(searched.above(prices, least)) == (reduced_costs > least).sum()
         assert searched.largest(prices.terms[None]) >= listed.largest(prices.terms[None]) - 1e-9
 
 
@@ -112,7 +120,7 @@ def test_counting_agrees_with_brute_force(name, way, seed, monkeypatch):
         monkeypatch.setattr(tree, "WHOLE", 0)
     if way == "priced":
         monkeypatch.setattr(engine, "MOST_LISTED", 0)
-        monkeypatch.setattr(pricing, "MOST_KEPT", 40)
+        monkeypatch.setattr(compiled, "MOST_KEPT", 40)
     seed += list(PLAIN).index(name) + len(way)
     shape = SHAPES[seed % (3 if way == "priced" else 4)]
     assert_proved(solved(case(PLAIN[name], shape, seed, regularised=seed % 3 == 0, top=1 + seed % 2)))

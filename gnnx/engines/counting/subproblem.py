@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gnnx.engines.counting.palette import Palette
+from gnnx.engines.counting.colours import Colouring
 from gnnx.graphs.graph import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class Subproblem:
     """The graphs with the edge count, the number of nodes in some groups, and each unit's input in these ranges."""
 
     edges: tuple[int, int]
@@ -20,28 +20,28 @@ class Region:
     def count_range(self, group: int, nodes: int) -> tuple[int, int]:
         return self.counts.get(group, (0, nodes))
 
-    def letter_range(self, letters: int) -> Ints:
-        return np.array([self.counts[letter] for letter in range(letters)])
+    def label_range(self, labels: int) -> Ints:
+        return np.array([self.counts[label] for label in range(labels)])
 
-    def split_edges(self, most: int) -> list["Region"]:
+    def split_edges(self, most: int) -> list["Subproblem"]:
         return [replace(self, edges=edges) for edges in ((self.edges[0], most), (most + 1, self.edges[1]))]
 
-    def split_count(self, group: int, most: int, nodes: int) -> list["Region"]:
+    def split_count(self, group: int, most: int, nodes: int) -> list["Subproblem"]:
         low, high = self.count_range(group, nodes)
         return [replace(self, counts=self.counts | {group: part}) for part in ((low, most), (most + 1, high))]
 
-    def split_unit(self, unit: int) -> list["Region"]:
+    def split_unit(self, unit: int) -> list["Subproblem"]:
         chosen = np.arange(len(self.lower)) == unit
         return [
             replace(self, upper=np.where(chosen, 0.0, self.upper)),
             replace(self, lower=np.where(chosen, 0.0, self.lower)),
         ]
 
-    def admits(self, palette: Palette, members: Ints, need: Ints) -> Bools:
-        """Which rows of `members`, each the colours of distinct nodes, fit the counts. `need` is of their letters."""
-        n, (least, most) = palette.space.nodes, self.letter_range(palette.letters).T
+    def admits(self, colouring: Colouring, members: Ints, need: Ints) -> Bools:
+        """Which rows of `members`, each the colours of distinct nodes, fit the counts. `need` is of their labels."""
+        n, (least, most) = colouring.space.nodes, self.label_range(colouring.labels).T
         keep = (need <= most).all(axis=1) & (np.maximum(need, least).sum(axis=1) <= n)
-        for level in palette.groups[1:]:
+        for level in colouring.groups[1:]:
             low, high = level.min(), level.max()
             ranges = [(group, part) for group, part in self.counts.items() if low <= group <= high]
             if not ranges:
@@ -55,6 +55,6 @@ class Region:
         return keep
 
 
-def whole_space(palette: Palette, units: int) -> Region:
-    counts = {letter: (least, most) for letter, (least, most) in enumerate(palette.letter_range.tolist())}
-    return Region(palette.space.edge_range, counts, np.full(units, -np.inf), np.full(units, np.inf))
+def whole_space(colouring: Colouring, units: int) -> Subproblem:
+    counts = {label: (least, most) for label, (least, most) in enumerate(colouring.label_range.tolist())}
+    return Subproblem(colouring.space.edge_range, counts, np.full(units, -np.inf), np.full(units, np.inf))
