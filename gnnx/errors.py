@@ -1,5 +1,10 @@
 """The errors that a user can cause, each with the exit status that the command line gives it."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gnnx.results.models import Result
+
 Key = tuple[str | int, ...]
 
 
@@ -30,9 +35,17 @@ class UsageError(GnnxError):
 
 
 class InputError(GnnxError):
-    """Data, weights or a solver are missing, unreadable or ill-fitting."""
+    """Data, weights, code or a solver are missing, unreadable or ill-fitting, or a file cannot be written."""
 
     exit_code = 3
+
+
+class UnsavedError(InputError):
+    """A run ended, but part of its folder could not be written. `result` is whole."""
+
+    def __init__(self, message: str, result: "Result") -> None:
+        super().__init__(message)
+        self.result = result
 
 
 class ProofError(RuntimeError):

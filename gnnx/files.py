@@ -1,5 +1,6 @@
 """Where gnnx keeps files, and how it writes them."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -7,6 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
+
+from gnnx.errors import GnnxError, InputError, UsageError
+
+
+DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+"""Failures to write that are the disk's, and not those of a path given wrongly."""
+
+
+def unwritable(what: object, error: OSError) -> GnnxError:
+    """The error for a file that the user asked for and that cannot be written."""
+    return (InputError if error.errno in DISK_FAULTS else UsageError)(f"cannot write {what}: {error.strerror}")
 
 
 def cache_dir() -> Path:

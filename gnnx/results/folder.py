@@ -1,4 +1,4 @@
-"""The folder that keeps one run. Each file appears whole or not at all, and result.json comes last."""
+"""The folder that keeps one run. Each file appears whole or not at all."""
 
 import json
 import platform
@@ -13,7 +13,7 @@ from typing import Self, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from gnnx.errors import InputError, UsageError
-from gnnx.files import atomic
+from gnnx.files import atomic, unwritable
 from gnnx.results.models import FORMAT, Evidence, Result
 
 LIBRARIES = (
@@ -54,7 +54,7 @@ class RunFolder:
                 raise UsageError(f"{folder.path} has just been taken by another run; choose another folder") from None
             folder.write_text(VERSIONS, json.dumps(installed_versions(), indent=2))
         except OSError as error:
-            raise UsageError(f"cannot make the run folder {out or 'in runs/'}: {error.strerror}") from error
+            raise unwritable(f"the run folder {out or 'in runs/'}", error) from error
         return folder
 
     @classmethod

@@ -8,6 +8,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, mod
 
 from gnnx.results.base import Maybe, Real, Record
 from gnnx.results.graph import ResultGraph
+from gnnx.results.near import Change, Origin, Robustness
 
 FORMAT: Final = 1
 
@@ -181,6 +182,11 @@ class Explanation(Record):
     in_dataset: bool | None = None
     best_real: list[RealGraph] = Field(default_factory=list)  # the best of this size, or else of the nearest
     substructure_effects: list[SubstructureEffect] = Field(default_factory=list)
+    source: int | None = None
+    edits: int | None = None
+    changes: list[Change] | None = None
+    flipped: bool | None = None
+    origin: Origin | None = None
 
 
 class Substructure(Record):
@@ -257,6 +263,7 @@ class Result(Record):
     objective: Objective = Field(default_factory=Objective)
     explanations: list[Explanation] = Field(default_factory=list)
     stability: list[Stability] = Field(default_factory=list)
+    robustness: list[Robustness] = Field(default_factory=list)
     substructures: list[Substructure] = Field(default_factory=list)
     locations: list[Location] = Field(default_factory=list)
     estimated: bool = False
@@ -271,8 +278,8 @@ class Result(Record):
     def graphs(self) -> Iterator[ResultGraph]:
         """Every graph anywhere in the result."""
         for entry in self.explanations:
-            yield from (graph for graph in (entry.graph, entry.nearest and entry.nearest.graph) if graph)
-            yield from (each.graph for each in (*entry.substructure_effects, *entry.best_real))
+            holders = (entry, entry.nearest, entry.origin, *entry.substructure_effects, *entry.best_real)
+            yield from (each.graph for each in holders if each and each.graph)
         yield from (group.graph for size in self.stability for group in size.groups)
         yield from (substructure.graph for substructure in self.substructures)
         yield from (location.graph for location in self.locations)
@@ -298,7 +305,7 @@ class Result(Record):
 
 # The first key of each section says whether a run has it.
 _SECTIONS = (
-    ("explanations", "objective", "stability"),
+    ("explanations", "objective", "stability", "robustness"),
     ("substructures", "locations", "estimated", "rank_by"),
     ("predictions",),
     ("models",),

@@ -32,6 +32,9 @@ from gnnx.spec.model import known_device
 
 TYPES = ("mip", "search", "auto", "lrp")
 
+DIRECTIONS = ("highest", "lowest")
+"""The targets of a regression."""
+
 Top = Annotated[int, Field(ge=1, le=limits.TOP), WHOLE]
 Target = Annotated[
     Annotated[Literal["all"], WORD] | Annotated[Names, LIST],
@@ -94,7 +97,11 @@ class GraphExplainSpec(Section):
     type: Literal["mip", "search", "auto"] = Field(
         description="`mip` solves MILPs, `search` searches exactly, and `auto` takes whichever should prove it first."
     )
-    target: Target = Field(default="all", description=TARGET)
+    target: Target | None = Field(
+        default=None,
+        description=f"{TARGET} For a regression, `highest` or `lowest`. Default: `all`, but with `near` any class "
+        "other than the source's.",
+    )
     graph: GraphSpec = Field(description="The graphs that an explanation may be.")
     top: Top = Field(default=1, description="The best k graphs, no two isomorphic. Needs discrete features.")
     objective: Objective = Field(
@@ -109,6 +116,14 @@ class GraphExplainSpec(Section):
         default=None, description="Train and explain once for each of these seeds."
     )
     solver: SolverSpec = Field(default_factory=SolverSpec, description="How to solve.")
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        graph = data.get("graph")
+        near = graph.get("near") if isinstance(graph, Mapping) else getattr(graph, "near", None)
+        return {"target": "all", **data} if near is None else data
 
     @property
     def sizes(self) -> tuple[int, ...]:

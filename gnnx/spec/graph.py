@@ -3,7 +3,16 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, Discriminator, Field, PlainValidator, Tag, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainValidator,
+    Tag,
+    WithJsonSchema,
+    model_validator,
+)
 
 from gnnx.spec import limits
 from gnnx.spec.fields import (
@@ -25,6 +34,7 @@ from gnnx.spec.fields import (
     is_list,
     to_whole,
 )
+from gnnx.spec.near import NearSpec
 from gnnx.spec.wording import shown, suggestion
 
 FeatureKind = Literal["one-hot", "constant", "binary", "integer", "continuous"]
@@ -216,10 +226,18 @@ Rings = Annotated[
 ]
 
 
-class GraphSpec(Section):
+class GraphSpec(NearSpec):
     """The graphs that an explanation may be."""
 
-    nodes: Sizes = Field(description="A size, a list, or `{min, max}`: one explanation for each target and size.")
+    model_config = ConfigDict(
+        json_schema_extra={"anyOf": [{"required": [key]} for key in ("nodes", "near", "scaffold")]}
+    )
+
+    nodes: Sizes = Field(
+        default=(),
+        description="A size, a list, or `{min, max}`: one explanation for each target and size. Needed unless there "
+        "is `near` or `scaffold`.",
+    )
     features: FeaturesSpec | None = Field(
         default=None, description="`one-hot`, `constant`, or `{kind, min, max}`. Default: what the dataset has."
     )
@@ -256,6 +274,11 @@ class GraphSpec(Section):
         description="`observed` ring systems, a list of ring sizes (`[]` for trees), or `any`. The default follows "
         "that of `environments`.",
     )
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        derived = isinstance(data, dict) and data.keys() & {"near", "scaffold"}
+        return {"connected": False, **data} if derived else data
 
     @property
     def sizes(self) -> tuple[int, ...]:

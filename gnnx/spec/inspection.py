@@ -10,12 +10,12 @@ from pydantic import ValidationError
 
 from gnnx.errors import Key
 from gnnx.spec import limits
-from gnnx.spec.checks import dataset, expect, explain, graph, model
+from gnnx.spec.checks import dataset, expect, explain, graph, model, near
 from gnnx.spec.findings import Finding, findings_of
 from gnnx.spec.root import Spec
 from gnnx.spec.wording import shown
 
-CHECKS = (*dataset.CHECKS, *model.CHECKS, *explain.CHECKS, *graph.CHECKS, *expect.CHECKS)
+CHECKS = (*dataset.CHECKS, *model.CHECKS, *explain.CHECKS, *graph.CHECKS, *near.CHECKS, *expect.CHECKS)
 
 # Stand-ins for required keys that are wrong, so that the rest can still be checked. No check reads them.
 STAND_INS: dict[Key, Any] = {
@@ -25,7 +25,6 @@ STAND_INS: dict[Key, Any] = {
     ("model", "layers"): [{"pool": "sum"}],
     ("explain", "type"): "auto",
     ("explain", "graph"): {},
-    ("explain", "graph", "nodes"): 1,
 }
 REPAIRS = 8
 

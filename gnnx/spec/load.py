@@ -127,6 +127,9 @@ def spec_data(spec: Spec) -> dict[str, Any]:
         del data["model"]["train"]["test_fraction"]
     if isinstance(spec.explain, GraphExplainSpec) and spec.explain.type == "search":
         del data["explain"]["solver"]["name"], data["explain"]["solver"]["formulation"]
+    if isinstance(spec.explain, GraphExplainSpec) and spec.explain.graph.derived:  # these hold only if written
+        for key in {"undirected", "self_loops"} - spec.explain.graph.model_fields_set:
+            del data["explain"]["graph"][key]
     return data
 
 

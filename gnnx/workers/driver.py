@@ -144,7 +144,7 @@ class Driver:
     def _finish(self, goals: Sequence[int]) -> None:
         for goal in goals:
             answer = self.progress.answers[goal]
-            last = Point(answer.seconds, answer.standing.value(1), answer.standing.bound(1), answer.standing.explored)
+            last = Point.of(answer.seconds, answer.standing)
             self._set(goal, finished=self._settled(goal) or not self.stop.is_set(), history=(*answer.history, last))
         self._save()
         for goal in goals:

@@ -19,6 +19,11 @@ class Point(NamedTuple):
     best: float
     bound: float
     explored: int
+    open: int | None = None
+
+    @classmethod
+    def of(cls, seconds: float, standing: Standing) -> "Point":
+        return cls(seconds, standing.value(1), standing.bound(1), standing.explored, standing.open)
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ class Report:
 
 def extend(history: list[Point], seconds: float, standing: Standing) -> None:
     """Note every better graph, and other changes ever more sparsely, so that hours take a few hundred points."""
-    point = Point(seconds, standing.value(1), standing.bound(1), standing.explored)
+    point = Point.of(seconds, standing)
     if not history or point.best != history[-1].best or seconds > 1.05 * history[-1].seconds + 0.01:
         history.append(point)
 

@@ -95,6 +95,6 @@ def _graph(adjacency: list[Any], features: list[Any], edge_labels: list[Any] | N
 
 
 def _answer(standing: dict[str, Any], history: list[list[Any]], **fields: Any) -> Answer:
-    found = tuple(Found(each["value"], _graph(**each["graph"])) for each in standing["found"])
+    found = tuple(Found(**{**each, "graph": _graph(**each["graph"])}) for each in standing["found"])
     points = tuple(Point(*point) for point in history)
     return Answer(standing=Standing(**{**standing, "found": found}), history=points, **fields)

@@ -63,8 +63,6 @@ INVALID = [
     ("does nothing for an lrp model", *LRP, *WEIGHTS, "model.output.prefix=a"),
     ("needs a model of lrp layers", LRP[1]),
     ("use type: lrp", LRP[0]),
-    ("softmax", "model.layers.0={gat: 4}"),
-    ("softmax", "model.layers.0={gat: 4}", "explain.type=auto", CONTINUOUS),
     ("did you mean 'search'?", "explain.type=serach"),
     ("did you mean 'lrp'?", *LRP, "explain.type=LRP"),
     ("mip, search, auto, lrp", "explain.type=null"),

@@ -1,9 +1,8 @@
 """Rules of the `explain` section, apart from its graph."""
 
 from gnnx.spec.checks.base import Findings, misplaced, reads, unknown
-from gnnx.spec.explain import GraphExplainSpec, LrpExplainSpec
+from gnnx.spec.explain import DIRECTIONS, GraphExplainSpec, LrpExplainSpec
 from gnnx.spec.findings import Finding
-from gnnx.spec.model import GatLayer
 from gnnx.spec.root import Spec
 
 TYPE = ("explain", "type")
@@ -23,12 +22,21 @@ def pairing(spec: Spec) -> Findings:
         return
     if spec.model.is_lrp:
         yield Finding(TYPE, f"{explain.type} takes message-passing layers, not lrp layers; use type: lrp")
-    if any(isinstance(layer, GatLayer) for layer in spec.model.layers):
-        reason = "its attention is a softmax that multiplies the features, which a MILP cannot express"
-        if explain.type == "mip":
-            yield Finding(TYPE, f"mip cannot take a gat layer: {reason}; use type: search")
-        elif explain.type == "auto" and is_continuous(explain):
-            yield Finding(TYPE, f"continuous features need mip, which cannot take a gat layer: {reason}")
+
+
+def named_targets(explain: GraphExplainSpec | LrpExplainSpec) -> tuple[str, ...]:
+    return explain.target if isinstance(explain.target, tuple) else ()
+
+
+def regression_options(explain: GraphExplainSpec | LrpExplainSpec) -> Findings:
+    if isinstance(explain, LrpExplainSpec):
+        if explain.target != "all":
+            yield misplaced(("explain", "target"), "a regression has no classes to choose from")
+        return
+    for index, name in enumerate(named_targets(explain)):
+        yield from unknown("regression target", name, DIRECTIONS, ("explain", "target", index))
+    if explain.objective != "margin":
+        yield misplaced(("explain", "objective"), "a regression has one output; its target is highest or lowest")
 
 
 @reads("dataset.name", "dataset.task", "dataset.classes", "dataset.keep")
@@ -37,10 +45,9 @@ def class_names(spec: Spec) -> Findings:
     if explain is None:
         return
     if spec.dataset.task == "regression":
-        if explain.target != "all":
-            yield misplaced(("explain", "target"), "a regression has no classes to choose from")
+        yield from regression_options(explain)
         return
-    for index, name in enumerate(() if explain.target == "all" else explain.target):
+    for index, name in enumerate(named_targets(explain)):
         yield from unknown("class", name, classes, ("explain", "target", index))
     if not isinstance(explain, GraphExplainSpec):
         return
@@ -66,8 +73,11 @@ def engine_options(spec: Spec) -> Findings:
             yield Finding(TYPE, "search needs discrete features, and these are continuous; use type: mip")
     if explain.top > 1 and is_continuous(explain):
         yield Finding(("explain", "top"), "needs discrete features: with continuous ones there is no second best")
-    if explain.seeds and spec.model.weights:
-        yield misplaced(("explain", "seeds"), "trains once for each seed, so it cannot go with model.weights")
+    if explain.seeds and (spec.model.weights or not spec.model.layers):
+        given = "model.weights" if spec.model.weights else "a module"
+        yield misplaced(("explain", "seeds"), f"trains once for each seed, so it cannot go with {given}")
+    if explain.solver.device != "cpu" and explain.type == "mip":
+        yield misplaced(("explain", "solver", "device"), "does nothing with type: mip, whose solvers use the CPU")
 
 
 CHECKS = (pairing, class_names, engine_options)

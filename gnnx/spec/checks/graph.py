@@ -108,7 +108,7 @@ def contradictions(spec: Spec) -> Findings:
     if (graph := graph_of(spec)) is None or (spec.expect and spec.expect.status == "infeasible"):
         return
     least = sum(count.min for count in graph.counts.values())
-    if least > graph.sizes[-1]:
+    if graph.sizes and least > graph.sizes[-1]:
         yield Finding((*GRAPH, "counts"), f"the minimums add up to {least} nodes, but graphs have {graph.sizes[-1]}")
     for index, pattern in enumerate(graph.require):
         key = (*GRAPH, "require", index)
@@ -120,4 +120,26 @@ def contradictions(spec: Spec) -> Findings:
                 yield Finding(key, f"holds {needed} of {shown(name)}, but counts allows at most {most}")
 
 
-CHECKS = (feature_bounds, type_names, valences, contradictions)
+@reads("explain.graph.nodes", "explain.graph.near", "explain.graph.scaffold")
+def sizes(spec: Spec) -> Findings:
+    if (graph := graph_of(spec)) is None:
+        return
+    if graph.derived and graph.nodes:
+        yield misplaced((*GRAPH, "nodes"), "does nothing beside near or scaffold, which decide each graph's size")
+    elif not graph.derived and not graph.nodes:
+        yield misplaced(GRAPH, "missing key 'nodes'; give a size, or else near or scaffold")
+
+
+@reads("dataset", "explain.graph.features", "explain.graph.environments", "explain.graph.rings")
+def observed(spec: Spec) -> Findings:
+    if (graph := graph_of(spec)) is None:
+        return
+    for name, asked in (("environments", graph.environments is not None), ("rings", graph.rings == "observed")):
+        if asked and not spec.dataset.has_graphs:
+            yield Finding((*GRAPH, name), "is learnt from the dataset's graphs, and it has none; give dataset.path")
+    continuous = spec.dataset.features == "attributes" or (graph.features and graph.features.kind == "continuous")
+    if graph.environments is not None and continuous:
+        yield Finding((*GRAPH, "environments"), "needs discrete labels, and these features are continuous")
+
+
+CHECKS = (sizes, observed, feature_bounds, type_names, valences, contradictions)
