@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gnnx.data.dataset import Dataset, FeatureKind, Skipped, pointers
+from gnnx.data.dataset import Dataset, FeatureKind, Skipped, one_hot, pointers
+from gnnx.data.featurisers import ElementFeaturiser, Featuriser
 from gnnx.data.labels import MISSING, Labels, canonical, is_number, listing, quoted
 from gnnx.data.naming import Order, kept_classes, order_classes, order_types
-from gnnx.data.raw import RawGraphs, take
+from gnnx.data.raw import Carried, RawGraphs
 from gnnx.errors import InputError, SpecError
 from gnnx.events import Emit, Note
 from gnnx.graphs.graph import Bools, Floats, Ints
 from gnnx.spec.dataset import DatasetSpec
-
-MAX_CELLS = 250_000_000
-"""The most numbers in the one-hot matrix of all nodes, or of all arcs."""
 
 
 def assemble(name: str, raw: RawGraphs, spec: DatasetSpec, emit: Emit) -> Dataset:
@@ -25,34 +25,46 @@ def assemble(name: str, raw: RawGraphs, spec: DatasetSpec, emit: Emit) -> Datase
         first = min(raw.skipped, key=lambda skipped: skipped.position)
         raise InputError(f"{raw.source}: no graph can be used. The first is at {first.place}: {first.cause}")
     # Columns are settled before any class is dropped, so that `keep` does not change a model's input.
-    raw, types = _order_types(raw, spec, emit)
-    edge_labels = raw.edges.present() if isinstance(raw.edges, Labels) else []
+    raw = _with_one_hot_as_labels(raw, spec, emit)
+    types = _order_labels("node_types", raw.nodes, spec, raw.source)
+    edge_types = _order_labels("edge_types", raw.edges, spec, raw.source)
     classes = None
     if spec.task == "classification":
         raw, classes = _order_classes(raw, spec, emit)
-    if types:
-        raw = _with_known_types(raw, types)
-    features, kind = _node_features(raw, types)
-    nodes = len(features)
-    keys, first_listed = np.unique(raw.arcs[0] * nodes + raw.arcs[1], return_index=True)
-    edges = np.stack(np.divmod(keys, nodes))
+    raw = _with_known_types(_with_known_types(raw, "node_types", types), "edge_types", edge_types)
+    raw = _with_sorted_arcs(raw)
+    node_labels, edge_labels = _columns(raw.nodes, types), _columns(raw.edges, edge_types)
+    features, kind, type_columns = _node_features(raw, spec, types)
     node_ptr = pointers(raw.sizes)
+    keys = raw.arcs[0] * len(features) + raw.arcs[1]
     return Dataset(
         name=name,
         features=features,
         node_ptr=node_ptr,
-        edges=edges,
-        edge_ptr=np.searchsorted(edges[0], node_ptr),
-        edge_features=_edge_features(raw, edge_labels, first_listed),
+        edges=raw.arcs,
+        edge_ptr=np.searchsorted(raw.arcs[0], node_ptr),
+        edge_features=_edge_features(raw, spec, edge_types),
         targets=raw.labels.positions(classes.positions) if classes else _numbers(raw.labels),
         index=raw.positions,
         classes=classes.names if classes else (),
         node_types=types.names if types else None,
         feature_kind=kind,
         task=spec.task,
-        undirected=np.array_equal(keys, np.sort(edges[1] * nodes + edges[0])),
+        undirected=np.array_equal(keys, np.sort(raw.arcs[1] * len(features) + raw.arcs[0])),
         skipped=tuple(sorted(raw.skipped, key=lambda skipped: skipped.position)),
+        node_labels=node_labels,
+        type_columns=type_columns,
+        edge_types=edge_types.names if edge_types else None,
+        edge_labels=edge_labels,
+        smiles=_at(raw.smiles, raw.positions),
+        names=_at(raw.names, raw.positions),
+        featuriser=_featuriser(raw, spec, types, edge_types),
+        flat=raw.flat,
     )
+
+
+def _at(texts: list[str] | None, positions: Ints) -> tuple[str, ...] | None:
+    return None if texts is None else tuple(texts[position] for position in positions.tolist())
 
 
 def _select(raw: RawGraphs, kept: Bools) -> RawGraphs:
@@ -66,8 +78,8 @@ def _select(raw: RawGraphs, kept: Bools) -> RawGraphs:
         arcs=(np.cumsum(node_kept) - 1)[raw.arcs[:, arcs]],
         labels=raw.labels.take(np.flatnonzero(kept)),
         positions=raw.positions[kept],
-        nodes=take(raw.nodes, np.flatnonzero(node_kept)),
-        edges=take(raw.edges, arcs),
+        nodes=raw.nodes.take(np.flatnonzero(node_kept)),
+        edges=raw.edges.take(arcs),
     )
 
 
@@ -125,70 +137,107 @@ def _order_classes(raw: RawGraphs, spec: DatasetSpec, emit: Emit) -> tuple[RawGr
     return raw, Order(tuple(order.names[position] for position in kept), positions)
 
 
-def _order_types(raw: RawGraphs, spec: DatasetSpec, emit: Emit) -> tuple[RawGraphs, Order | None]:
-    if not isinstance(raw.nodes, Labels):
-        one_hot = raw.nodes is not None and _is_one_hot(raw.nodes)
-        if spec.node_types is None:
-            if one_hot:
-                emit(Note("The node vectors are one-hot. List node_types, a name a column, to treat them as types."))
-            return raw, None
-        if raw.nodes is None or not one_hot:
-            what = "no node labels" if raw.nodes is None else "node vectors that are not one-hot"
-            raise SpecError(f"node_types does not apply: {raw.source} has {what}", ("dataset", "node_types"))
-        columns = [str(column) for column in range(raw.nodes.shape[1])]
-        order = order_types(spec.node_types, columns, {}, None, raw.source)
-        return replace(raw, nodes=Labels(raw.nodes.argmax(axis=1), tuple(columns))), order
-    return raw, order_types(spec.node_types, raw.nodes.present(), raw.type_names, raw.vocabulary, raw.source)
+def _with_one_hot_as_labels(raw: RawGraphs, spec: DatasetSpec, emit: Emit) -> RawGraphs:
+    """One-hot vectors are labels where the spec names their columns."""
+    nodes, edges = raw.nodes, raw.edges
+    if nodes.labels is None and nodes.vectors is not None and is_one_hot(nodes.vectors):
+        if spec.node_types is not None:
+            nodes = as_labels(nodes.vectors)
+        elif not spec.given:
+            emit(Note("The node vectors are one-hot. List node_types, a name a column, to treat them as types."))
+    if edges.labels is None and edges.vectors is not None and spec.edge_types and is_one_hot(edges.vectors):
+        edges = as_labels(edges.vectors)
+    return replace(raw, nodes=nodes, edges=edges)
 
 
-def _is_one_hot(vectors: Floats) -> bool:
+def is_one_hot(vectors: NDArray[Any]) -> bool:
     return vectors.shape[1] > 1 and bool(((vectors == 0) | (vectors == 1)).all() and (vectors.sum(axis=1) == 1).all())
 
 
-def _with_known_types(raw: RawGraphs, types: Order) -> RawGraphs:
-    nodes = raw.nodes
-    assert isinstance(nodes, Labels)
-    strays = np.flatnonzero(nodes.positions(types.positions, types.rest) < 0)
-    stray_of = dict(zip(np.searchsorted(np.cumsum(raw.sizes), strays, side="right").tolist(), strays, strict=True))
+def as_labels(one_hot_rows: NDArray[Any]) -> Carried:
+    columns = tuple(map(str, range(one_hot_rows.shape[1])))
+    return Carried(Labels(one_hot_rows.argmax(axis=1), columns), every_label=True)
+
+
+def _order_labels(key: str, carried: Carried, spec: DatasetSpec, source: str) -> Order | None:
+    asked, what = getattr(spec, key), key.removesuffix("_types")
+    if carried.labels is None:
+        if asked is not None:
+            held = f"no {what} labels" if carried.vectors is None else f"{what} vectors that are not one-hot"
+            raise SpecError(f"{key} does not apply: {source} has {held}", ("dataset", key))
+        return None
+    present = list(carried.labels.values) if carried.every_label else carried.labels.present()
+    order = order_types(key, asked, present, carried.names, carried.vocabulary, source)
+    return order if order.names else None
+
+
+def _columns(carried: Carried, order: Order | None) -> Ints | None:
+    return None if order is None or carried.labels is None else carried.labels.positions(order.positions, order.rest)
+
+
+def _with_known_types(raw: RawGraphs, key: str, order: Order | None) -> RawGraphs:
+    carried = raw.nodes if key == "node_types" else raw.edges
+    labels, columns = carried.labels, _columns(carried, order)
+    if labels is None or columns is None:
+        return raw
+    strays = np.flatnonzero(columns < 0)
+    nodes = strays if key == "node_types" else raw.arcs[0, strays]
+    stray_of = dict(zip(np.searchsorted(np.cumsum(raw.sizes), nodes, side="right").tolist(), strays, strict=True))
     if len(stray_of) == len(raw.sizes):
         raise SpecError(
-            f"every graph of {raw.source} has a type that node_types leaves out. "
-            f"The types there are {listing(nodes.present(), 30)}.",
-            ("dataset", "node_types"),
+            f"every graph of {raw.source} has a type that {key} leaves out. "
+            f"The types there are {listing(labels.present(), 30)}.",
+            ("dataset", key),
         )
 
     def cause(i: int) -> str:
-        label = nodes[int(stray_of[i])]
-        return f"node_types has no column for the type {quoted(raw.type_names.get(label, label))}"
+        label = labels[int(stray_of[i])]
+        return f"{key} has no column for the type {quoted(carried.names.get(label, label))}"
 
     return _skip(raw, np.isin(np.arange(len(raw.sizes)), list(stray_of)), cause)
 
 
-def _node_features(raw: RawGraphs, types: Order | None) -> tuple[Floats, FeatureKind]:
-    if isinstance(raw.nodes, Labels):
-        assert types is not None
-        columns = raw.nodes.positions(types.positions, types.rest)
-        return _one_hot(columns, len(types.names), f"{raw.source}: its nodes"), "one-hot"
-    features = np.ones((raw.sizes.sum(), 1)) if raw.nodes is None else raw.nodes
-    return features, "constant" if features.shape[1] == 1 and (features == 1).all() else "continuous"
+def _with_sorted_arcs(raw: RawGraphs) -> RawGraphs:
+    """A repeated arc counts once, unless a featuriser made it, as it will for any other molecule."""
+    keys = raw.arcs[0] * raw.sizes.sum() + raw.arcs[1]
+    order = np.argsort(keys, kind="stable") if raw.featuriser else np.unique(keys, return_index=True)[1]
+    return replace(raw, arcs=np.ascontiguousarray(raw.arcs[:, order]), edges=raw.edges.take(order))
 
 
-def _edge_features(raw: RawGraphs, labels: list[str], arcs: Ints) -> Floats | None:
-    if not isinstance(raw.edges, Labels):
-        return None if raw.edges is None else raw.edges[arcs]
-    columns = raw.edges.take(arcs).positions({label: i for i, label in enumerate(labels)})
-    return _one_hot(columns, len(labels), f"{raw.source}: its edges") if labels else None
+def _node_features(
+    raw: RawGraphs, spec: DatasetSpec, types: Order | None
+) -> tuple[NDArray[Any], FeatureKind, slice | None]:
+    """The model's rows, their kind, and which columns hold the one-hot type."""
+    vectors, columns = raw.nodes.vectors, _columns(raw.nodes, types)
+    if spec.features == "degree":
+        degrees = np.bincount(raw.arcs[0], minlength=raw.sizes.sum())
+        width = degrees.max() + 1 if vectors is None else vectors.shape[1]
+        return one_hot(degrees, int(width), f"{raw.source}: its degrees"), "degree", None
+    if types is None or columns is None:
+        rows = np.ones((raw.sizes.sum(), 1)) if vectors is None else vectors
+        return rows, "constant" if rows.shape[1] == 1 and (rows == 1).all() else "continuous", None
+    if vectors is not None and not isinstance(spec.features, tuple):
+        return vectors, "molecular" if raw.featuriser else "categorical", None
+    labels = one_hot(columns, len(types.names), f"{raw.source}: its nodes")
+    if vectors is None:
+        return labels, "one-hot", slice(0, len(types.names))
+    start = 0 if spec.features == ("labels", "attributes") else vectors.shape[1]
+    return np.hstack([vectors, labels] if start else [labels, vectors]), "mixed", slice(start, start + len(types.names))
 
 
-def _one_hot(columns: Ints, width: int, what: str) -> Floats:
-    if len(columns) * width > MAX_CELLS:
-        raise InputError(
-            f"{what} have {width:,} different labels, which makes {len(columns) * width:,} one-hot values, "
-            f"past the limit of {MAX_CELLS:,}"
-        )
-    rows = np.zeros((len(columns), width))
-    rows[np.arange(len(columns)), columns] = 1
-    return rows
+def _edge_features(raw: RawGraphs, spec: DatasetSpec, types: Order | None) -> NDArray[Any] | None:
+    if spec.edge_features == "none":
+        return None
+    if raw.edges.vectors is not None or raw.featuriser:
+        return raw.edges.vectors
+    columns = _columns(raw.edges, types)
+    return None if columns is None or types is None else one_hot(columns, len(types.names), f"{raw.source}: its edges")
+
+
+def _featuriser(raw: RawGraphs, spec: DatasetSpec, atoms: Order | None, bonds: Order | None) -> Featuriser | None:
+    if raw.featuriser or raw.smiles is None or atoms is None:
+        return raw.featuriser
+    return ElementFeaturiser(atoms, None if spec.edge_features == "none" else bonds, spec.hydrogens or "none")
 
 
 def _numbers(labels: Labels) -> Floats:

@@ -45,24 +45,31 @@ def order_classes(asked: Naming | None, present: list[str], known: dict[str, str
 
 
 def order_types(
-    asked: Naming | None, present: list[str], known: dict[str, str], vocabulary: Collection[str] | None, source: str
+    key: str,
+    asked: Naming | None,
+    present: list[str],
+    known: dict[str, str],
+    vocabulary: Collection[str] | None,
+    source: str,
 ) -> Order:
-    """As `order_classes`. `vocabulary` holds every type that the file could have had, where that is known."""
+    """As `order_classes`, for `node_types` or `edge_types`. `vocabulary` holds every type that the file could have."""
     if asked is None:
         labels = list(known) if known and set(present) <= set(known) else present
         return _order([known.get(label, label) for label in labels], labels)
     if isinstance(asked, Mapping):
-        names, labels = list(asked.values()), _keys("node_types", list(asked), present, known)
-    elif not all(map(is_number, present)) or (known and set(asked) <= {*known.values(), OTHER}):
-        names, labels = list(asked), _keys("node_types", asked, present, known)
+        names, labels = list(asked.values()), _keys(key, list(asked), present, known)
+    elif vocabulary or not all(map(is_number, present)) or (known and set(asked) <= {*known.values(), OTHER}):
+        names, labels = list(asked), _keys(key, asked, present, known)
     else:
-        _check_count("node_types", asked, present, source)
+        _check_count(key, asked, present, source)
         return _order(asked, present)
     for i, label in enumerate(labels):
         if vocabulary is not None and label != OTHER and label not in vocabulary:
-            hint = f"; did you mean {label.capitalize()!r}?" if label.capitalize() in vocabulary else ""
-            key = list(asked)[i] if isinstance(asked, Mapping) else i
-            raise SpecError(f"{quoted(label)} is not an element's symbol{hint}", ("dataset", "node_types", key))
+            alike = [word for word in vocabulary if word.lower() == label.lower()]
+            hint = f"; did you mean {alike[0]!r}?" if alike else ""
+            what = "an element's symbol" if key == "node_types" else "a bond type, such as 'single' or 'aromatic'"
+            place = list(asked)[i] if isinstance(asked, Mapping) else i
+            raise SpecError(f"{quoted(label)} is not {what}{hint}", ("dataset", key, place))
     return _order(names, labels, labels.index(OTHER) if OTHER in labels else -1)
 
 

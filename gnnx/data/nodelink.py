@@ -11,7 +11,7 @@ import numpy as np
 
 from gnnx.data.dataset import Skipped, pointers
 from gnnx.data.labels import Labels, listing, quoted
-from gnnx.data.raw import RawGraphs, both_ways
+from gnnx.data.raw import Carried, RawGraphs, both_ways
 from gnnx.data.reading import choose_features, read_lines
 from gnnx.errors import InputError
 from gnnx.events import Emit, Note
@@ -65,13 +65,16 @@ def read_node_link(path: Path, spec: DatasetSpec, emit: Emit) -> RawGraphs:
 
     node_kind = _kind("features", spec.features, path, [graph.nodes for graph in graphs])
     edge_kind = _kind("edge_features", spec.edge_features, path, [graph.edges for graph in graphs])
-    if node_kind == "none" and graphs and graphs[0].node_keys:
+    if not node_kind and spec.features is None and graphs and graphs[0].node_keys:
         emit(
             Note(f"{path}: nodes have {listing(graphs[0].node_keys)} but no 'type' or 'x', so each has the feature 1.")
         )
     faults = [_fault(graph, node_kind, edge_kind) for graph in graphs]
     skipped += (Skipped(g.position, place(g.position), fault) for g, fault in zip(graphs, faults, strict=True) if fault)
     graphs = [graph for graph, fault in zip(graphs, faults, strict=True) if not fault]
+
+    if any(graph.edges.held["labels"] for graph in graphs) and all(g.edges.labels is not None for g in graphs):
+        edge_kind |= {"labels"}
 
     def where(position: int) -> str:
         return f"{path}, {place(position)}"
@@ -192,27 +195,28 @@ def _matrix(vectors: list[Any]) -> Floats | None:
     return rows.reshape(len(rows), -1) if rows.size and rows.ndim <= 2 and np.isfinite(rows).all() else None
 
 
-def _kind(key: str, asked: str | None, path: Path, items: list[_Items]) -> str:
+def _kind(key: str, asked: object, path: Path, items: list[_Items]) -> set[str]:
     if not items:
-        return "none"
+        return set()
     labels, attributes = (any(item.held[kind] for item in items) for kind in ("labels", "attributes"))
     return choose_features(key, asked, path, labels, attributes)
 
 
-def _fault(graph: _Graph, node_kind: str, edge_kind: str) -> str | None:
-    if edge_kind in graph.edges.faults:
-        return f"{graph.edges.faults[edge_kind]} (edge_features: none ignores this)"
-    return graph.nodes.faults.get(node_kind)
+def _fault(graph: _Graph, node_kind: set[str], edge_kind: set[str]) -> str | None:
+    faults = [
+        f"{graph.edges.faults[kind]} (edge_features: none ignores this)" for kind in edge_kind & {*graph.edges.faults}
+    ]
+    faults += [graph.nodes.faults[kind] for kind in sorted(node_kind & {*graph.nodes.faults})]
+    return faults[0] if faults else None
 
 
-def _join(what: str, kind: str, items: dict[int, _Items], where: Callable[[int], str]) -> Labels | Floats | None:
-    if kind == "labels":
-        return Labels.of(label for item in items.values() for label in item.labels or ())
+def _join(what: str, kinds: set[str], items: dict[int, _Items], where: Callable[[int], str]) -> Carried:
+    labels = Labels.of(label for item in items.values() for label in item.labels or ()) if "labels" in kinds else None
     blocks = {position: item.attributes for position, item in items.items() if item.attributes is not None}
-    if kind == "none" or not blocks:
-        return None
+    if "attributes" not in kinds or not blocks:
+        return Carried(labels)
     width = next(iter(blocks.values())).shape[1]
     for position, block in blocks.items():
         if block.shape[1] != width:
             raise InputError(f"{where(position)}: {what} vectors have {block.shape[1]} numbers, after {width} so far")
-    return np.concatenate(list(blocks.values()))
+    return Carried(labels, np.concatenate(list(blocks.values())))

@@ -1,5 +1,6 @@
 """What the readers share: the limits on input, files as lines, and the choice between labels and attributes."""
 
+import gzip
 import io
 import lzma
 import zipfile
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from gnnx.errors import InputError, SpecError
 
@@ -50,12 +52,16 @@ def check_size(file: File) -> None:
         size = stored = file.stat().st_size
     else:
         size, stored = file.info.file_size, file.info.compress_size
+    _check_size(file, size, stored)
+
+
+def _check_size(file: File, size: int, stored: int) -> None:
     if size > MAX_FILE_BYTES:
         raise InputError(f"{file}: holds {size // MIB:,} MiB, past the limit of {MAX_FILE_BYTES // MIB:,} MiB a file")
     if size > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * stored):
         raise InputError(
-            f"{file}: expands to {size // MIB:,} MiB, past the limit of {MAX_EXPANSION} times its size in the zip. "
-            "If you trust the zip, unpack it and give the folder."
+            f"{file}: expands to {size // MIB:,} MiB, past the limit of {MAX_EXPANSION} times its packed size. "
+            "If you trust it, unpack it and give that."
         )
 
 
@@ -64,16 +70,33 @@ def read_lines(file: File) -> Iterator[str]:
     return chain.from_iterable(_blocks(file))
 
 
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def unpacked_name(path: Path) -> Path:
+    """The file's name without `.gz`."""
+    return Path(path.stem if is_gzipped(path) else path.name)
+
+
+def _open(file: File) -> Any:
+    if isinstance(file, Member):
+        return file.archive.open(file.info)
+    return gzip.open(file) if is_gzipped(file) else file.open("rb")
+
+
 def _blocks(file: File) -> Iterator[list[str]]:
     try:
         check_size(file)
-        stream = file.open("rb") if isinstance(file, Path) else file.archive.open(file.info)
-        with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace") as text:
-            done = 0
+        with io.TextIOWrapper(_open(file), encoding="utf-8-sig", errors="replace") as text:
+            done = length = 0
             while block := text.read(BLOCK_LENGTH) + text.readline(MAX_LINE_LENGTH + 1):
                 if "\0" in block:
                     number = done + block.count("\n", 0, block.index("\0")) + 1
                     raise InputError(f"{file}, line {number}: this is not UTF-8 text. Save the file as UTF-8.")
+                length += len(block)
+                if isinstance(file, Path) and is_gzipped(file):
+                    _check_size(file, length, file.stat().st_size)
                 lines = io.StringIO(block).readlines()
                 done += len(lines)
                 if len(lines[-1]) > MAX_LINE_LENGTH:
@@ -83,13 +106,15 @@ def _blocks(file: File) -> Iterator[list[str]]:
         raise unreadable(file, error) from error
 
 
-def choose_features(key: str, asked: str | None, source: object, labels: bool, attributes: bool) -> str:
-    """Which of `labels`, `attributes` and `none` the key `features` or `edge_features` comes to for this file."""
+def choose_features(key: str, asked: object, source: object, labels: bool, attributes: bool) -> set[str]:
+    """Which of `labels` and `attributes` the key `features` or `edge_features` asks of this file."""
     held = [kind for kind, there in (("labels", labels), ("attributes", attributes)) if there]
     if asked is None:
-        return held[0] if held else "none"
-    if asked != "none" and asked not in held:
+        return set(held[:1])
+    kinds = set() if asked in ("none", "degree") else set(map(str, asked)) if isinstance(asked, tuple) else {str(asked)}
+    for kind in sorted(kinds - set(held)):
         what = "node" if key == "features" else "edge"
         fix = f"Use {key}: {held[0]}" if held else f"Leave out {key}"
-        raise SpecError(f"{source} has no {what} {asked}. {fix}.", ("dataset", key))
-    return asked
+        lacks = f"{what} {kind}" if kind in ("labels", "attributes") else "SMILES for this featuriser"
+        raise SpecError(f"{source} has no {lacks}. {fix}.", ("dataset", key))
+    return kinds

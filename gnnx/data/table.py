@@ -1,189 +1,165 @@
-"""Tables of molecules: one SMILES and one label a row."""
+"""Tables of molecules: one SMILES and one label a row. A `.smi` file is one that needs no header."""
 
-import csv
-import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
-from gnnx.data.dataset import Skipped
-from gnnx.data.labels import Labels, is_number, listing, quoted
-from gnnx.data.raw import RawGraphs, both_ways
-from gnnx.data.reading import choose_features, read_lines
-from gnnx.data.smiles import elements, parse_molecule
+from gnnx.data.delimited import NAME_COLUMNS, SEPARATORS, Line, plain, read_rows, split, with_decimal_points, with_point
+from gnnx.data.labels import is_number, listing, quoted
+from gnnx.data.molecules import Compound
+from gnnx.data.reading import read_lines, unpacked_name
+from gnnx.data.smiles import parse_pattern
 from gnnx.errors import InputError, SpecError
-from gnnx.events import Emit, Step
 from gnnx.spec.dataset import DatasetSpec
 
 HEADER_LINES = 50
-SEPARATORS = ",;\t| "
+HEADERLESS = (".smi", ".smiles", ".ism", ".can")
 SMILES_COLUMNS = ("smiles", "canonical_smiles", "smi", "mol")
 LABEL_COLUMNS = ("label", "class", "target", "y")
 
 
 @dataclass(frozen=True)
-class _Header:
-    line: int
-    separator: str
+class Header:
+    """The names of a file's columns or properties. `where` starts a message about them."""
+
+    where: str
     names: list[str]
+    noun: str = "column"
+
+    def find(self, name: str) -> int | None:
+        found = [i for i, cell in enumerate(self.names) if cell == name]
+        found = found or [i for i, cell in enumerate(self.names) if plain(cell) == plain(name)]
+        if len(found) > 1:
+            raise InputError(f"{self.where}: {len(found)} {self.noun}s are called {quoted(name)}. Rename one.")
+        return found[0] if found else None
+
+    def require(self, name: str, besides: int | None = None) -> int:
+        if (found := self.find(name)) is None:
+            raise InputError(f"{self.where}: no {self.noun} is called {quoted(name)}; it has {self._listed(besides)}")
+        return found
+
+    def label(self, spec: DatasetSpec, smiles: int | None) -> int:
+        if spec.label is not None:
+            if (label := self.require(spec.label, smiles)) == smiles:
+                raise SpecError("label and smiles name the same column", ("dataset", "label"))
+            return label
+        others = [i for i, name in enumerate(self.names) if name and i != smiles]
+        likely = [i for i in others if plain(self.names[i]) in LABEL_COLUMNS] or others
+        if len(likely) != 1:
+            message = f"Set dataset.label to the {self.noun} that holds the label. {self.where} has"
+            raise SpecError(f"{message} {self._listed(smiles)}", ("dataset",))
+        return likely[0]
+
+    def name(self, spec: DatasetSpec, label: int) -> int | None:
+        if spec.name_column is not None:
+            return self.require(spec.name_column)
+        spelled = [plain(name) if i != label else "" for i, name in enumerate(self.names)]
+        return next((spelled.index(name) for name in NAME_COLUMNS if name in spelled), None)
+
+    def _listed(self, besides: int | None) -> str:
+        return listing([name for i, name in enumerate(self.names) if name and i != besides]) or "none"
 
 
-@dataclass(frozen=True)
-class _Row:
-    line: int
-    smiles: str
-    label: str
-    fault: str | None
-
-
-def read_table(path: Path, spec: DatasetSpec, emit: Emit) -> RawGraphs:
-    """Atoms are nodes, and bond types are edge labels. A position counts the rows below the header that hold data."""
-    choose_features("features", spec.features, path, labels=True, attributes=False)
-    edge_kind = choose_features("edge_features", spec.edge_features, path, labels=True, attributes=False)
-    header = _find_header(path, spec.smiles)
-    rows = list(_rows(path, header, spec))
+def read_table(path: Path, spec: DatasetSpec) -> list[Compound]:
+    """One entry for each row below the header that holds data."""
+    lines = list(islice(read_lines(path), HEADER_LINES))
+    if not any(line.strip() for line in lines):
+        raise InputError(f"{path}: is empty")
+    wanted = SMILES_COLUMNS if spec.smiles is None else (plain(spec.smiles),)
+    if (found := _find_header(lines, wanted)) is None:
+        if unpacked_name(path).suffix.lower() in HEADERLESS and spec.smiles is None:
+            return _read_headerless(path, lines, spec)
+        widest = max((split(line, separator) for line in lines for separator in SEPARATORS[:-1]), key=len)
+        raise InputError(
+            f"{path}: no header in the first {HEADER_LINES} lines has a column {quoted(spec.smiles or 'smiles')} "
+            f"beside a label column. The columns seem to be {listing(widest)}. "
+            "Name yours with dataset.smiles and dataset.label."
+        )
+    top, separator = found
+    header = Header(f"{path}, line {top.number}", top.cells)
+    names = SMILES_COLUMNS if spec.smiles is None else (spec.smiles,)
+    smiles = next(column for name in names if (column := header.find(name)) is not None)
+    label = header.label(spec, smiles)
+    # Tables joined end to end repeat their header.
+    rows = [row for row in read_rows(path, separator, top.number) if row.cells != top.cells]
     if not rows:
-        raise InputError(f"{path}: has no rows below its header, on line {header.line}")
-    labels = _with_decimal_points(path, rows)
-    lines = [row.line for row in rows]
-
-    def place(position: int) -> str:
-        return f"row {position + 1} (line {lines[position]})"
-
-    atoms: list[str] = []
-    bond_types: list[str] = []
-    ends: list[int] = []
-    sizes, positions, skipped = [], [], []
-    for position, row in enumerate(rows):
-        if position % 500 == 0:
-            emit(Step(f"Reading {path.name}", position, len(rows)))
-        try:
-            if row.fault:
-                raise ValueError(row.fault)
-            molecule = parse_molecule(row.smiles)
-        except ValueError as error:
-            skipped.append(Skipped(position, place(position), str(error)))
-            continue
-        ends += (len(atoms) + end for bond in molecule.bonds for end in bond)
-        atoms += molecule.atoms
-        bond_types += molecule.bond_types
-        sizes.append(len(molecule.atoms))
-        positions.append(position)
-    emit(Step(f"Reading {path.name}", len(rows), len(rows)))
-    return RawGraphs(
-        source=str(path),
-        sizes=np.array(sizes, dtype=np.int64),
-        arcs=both_ways(ends),
-        labels=Labels.of(labels[position] for position in positions),
-        positions=np.array(positions, dtype=np.int64),
-        place=place,
-        nodes=Labels.of(atoms, order=elements()),
-        edges=Labels.of(kind for kind in bond_types for _ in range(2)) if edge_kind == "labels" else None,
-        skipped=tuple(skipped),
-        vocabulary=elements(),
-    )
+        raise InputError(f"{path}: has no rows below its header, on line {top.number}")
+    return _compounds(path, rows, len(top.cells), (smiles, label, header.name(spec, label)))
 
 
-def _plain(name: str) -> str:
-    """A column's name without letter case, a comment mark or odd spacing."""
-    return re.sub(r"[\s_-]+", "_", name.strip().lstrip("#").strip()).casefold()
-
-
-def _cells(row: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in row]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _split(line: str, separator: str) -> list[str]:
-    return _cells(next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), []))
-
-
-def _find_header(path: Path, smiles: str | None) -> _Header:
+def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[Line, str] | None:
     """The first line that names the SMILES column beside another, with the separator that makes it so.
 
     Spaces are tried last, since a title may well have the word SMILES in it.
     """
-    wanted = SMILES_COLUMNS if smiles is None else (_plain(smiles),)
-    lines = list(islice(read_lines(path), HEADER_LINES))
-    if not any(line.strip() for line in lines):
-        raise InputError(f"{path}: is empty")
     for separators in (SEPARATORS[:-1], SEPARATORS[-1:]):
         for number, line in enumerate(lines, 1):
             for separator in separators:
-                names = _split(line, separator)
-                if len(names) > 1 and any(_plain(name) in wanted for name in names):
-                    return _Header(number, separator, names)
-    widest = max((_split(line, separator) for line in lines for separator in SEPARATORS[:-1]), key=len)
-    raise InputError(
-        f"{path}: no header in the first {HEADER_LINES} lines has a column {quoted(smiles or 'smiles')} beside a "
-        f"label column. The columns seem to be {listing(widest)}. Name yours with dataset.smiles and dataset.label."
+                names = split(line, separator)
+                if len(names) > 1 and any(plain(name) in wanted for name in names):
+                    return Line(number, names), separator
+    return None
+
+
+def _read_headerless(path: Path, lines: list[str], spec: DatasetSpec) -> list[Compound]:
+    """The SMILES comes first. The other columns go by their numbers, and a label is a number or a word that recurs."""
+    starts = (
+        (number, separator)
+        for number, line in enumerate(lines)
+        for separator in "\t,;| "
+        if len(cells := split(line, separator)) > 1 and _is_smiles(cells[0])
     )
+    after, separator = next(starts, (0, ""))
+    unlabelled = f"{path}: has no column of labels. Write each molecule's label after its SMILES."
+    if not separator:
+        raise InputError(unlabelled)
+    # What stands above is a title, unless it has the cells of a row.
+    width = len(split(lines[after], separator))
+    while after and len(split(lines[after - 1], separator)) == width and separator != " ":
+        after -= 1
+    rows = [row for row in read_rows(path, separator, after) if not row.cells[0].startswith("#")]
+    counts = [len(row.cells) for row in rows]
+    width = max(set(counts), key=counts.count)
+    header = Header(str(path), ["", *map(str, range(1, width))])
+    likely = [column for column in range(1, width) if _holds_labels([row.cell(column) for row in rows])]
+    if spec.label is None and not likely:
+        raise InputError(unlabelled)
+    label = likely[0] if spec.label is None and len(likely) == 1 else header.label(spec, 0)
+    others = (column for column in range(1, width) if column != label)
+    name = next(others, None) if spec.name_column is None else header.require(spec.name_column)
+    return _compounds(path, rows, width, (0, label, name))
 
 
-def _column(path: Path, header: _Header, name: str) -> int | None:
-    found = [i for i, cell in enumerate(header.names) if cell == name]
-    found = found or [i for i, cell in enumerate(header.names) if _plain(cell) == _plain(name)]
-    if len(found) > 1:
-        raise InputError(f"{path}, line {header.line}: {len(found)} columns are called {quoted(name)}. Rename one.")
-    return found[0] if found else None
-
-
-def _columns(path: Path, header: _Header, spec: DatasetSpec) -> tuple[int, int]:
-    names = SMILES_COLUMNS if spec.smiles is None else (spec.smiles,)
-    smiles = next(found for name in names if (found := _column(path, header, name)) is not None)
-    others = [i for i, name in enumerate(header.names) if name and i != smiles]
-    choices = listing([header.names[i] for i in others])
-    if spec.label is not None:
-        if (label := _column(path, header, spec.label)) is None:
-            raise InputError(f"{path}, line {header.line}: no column is called {quoted(spec.label)}; it has {choices}")
-        if label == smiles:
-            raise SpecError("label and smiles name the same column", ("dataset", "label"))
-        return smiles, label
-    likely = [i for i in others if _plain(header.names[i]) in LABEL_COLUMNS] or others
-    if len(likely) != 1:
-        raise SpecError(f"Set dataset.label to the column of {path} that holds the label: {choices}", ("dataset",))
-    return smiles, likely[0]
-
-
-def _rows(path: Path, header: _Header, spec: DatasetSpec) -> Iterator[_Row]:
-    smiles, label = _columns(path, header, spec)
-    lines = islice(read_lines(path), header.line, None)
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
-    line = header.line + 1
+def _is_smiles(text: str) -> bool:
     try:
-        for cells in map(_cells, reader):
-            # Tables joined end to end repeat their header.
-            if cells and [cell.lstrip("\ufeff") for cell in cells] != header.names:
-                extra = len(cells) - len(header.names)
-                fault = f"it has {len(cells)} cells, but the header has {len(header.names)}" if extra > 0 else None
-                cells += [""] * -extra
-                if "\ufffd" in cells[label]:
-                    raise InputError(f"{path}, line {line}: the label is not UTF-8 text. Save the file as UTF-8.")
-                yield _Row(line, cells[smiles], cells[label], fault)
-            line = header.line + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: check the quotes in the row that starts here ({error})") from error
+        parse_pattern(text)
+    except ValueError:
+        return False
+    return True
 
 
-def _with_decimal_points(path: Path, rows: list[_Row]) -> list[str]:
-    """The labels, with decimal commas as points. Numbers that may have a thousands separator are refused."""
-    labels = [row.label for row in rows]
-    odd = [row for row in rows if re.fullmatch(r"[+−-]?\d[\d.,' \u00a0\u202f]*([eE][+-]?\d+)?", row.label)]
-    odd = [row for row in odd if not row.fault and not is_number(row.label.replace("−", "-"))]
-    if not odd:
-        return labels
-    grouped = [row for row in odd if not is_number(row.label.replace(",", ".").replace("−", "-"))]
-    doubtful = all(re.fullmatch(r"[+−-]?[1-9]\d{0,2},\d{3}", row.label) for row in odd)
-    if grouped or doubtful or any("." in label and is_number(label) for label in labels):
-        row = (grouped or odd)[0]
-        raise InputError(
-            f"{path}, line {row.line}: the number {quoted(row.label)} is ambiguous. "
-            "Write numbers with a decimal point and no thousands separator."
+def _holds_labels(cells: list[str]) -> bool:
+    numbers = sum(is_number(with_point(cell)) for cell in cells)
+    return 2 * numbers > len(cells) or len(set(cells)) <= max(2, len(cells) // 2)
+
+
+def _compounds(path: Path, rows: list[Line], width: int, columns: tuple[int, int, int | None]) -> list[Compound]:
+    smiles, label, name = columns
+    whole = [len(row.cells) <= width for row in rows]
+    for row in rows:
+        if "\ufffd" in row.cell(label):
+            raise InputError(f"{path}, line {row.number}: the label is not UTF-8 text. Save the file as UTF-8.")
+    labels = with_decimal_points(
+        path, [(row.number, row.cell(label) * ok) for row, ok in zip(rows, whole, strict=True)]
+    )
+    return [
+        Compound(
+            f"row {position + 1} (line {row.number})",
+            row.cell(smiles),
+            labels[position],
+            " ".join(row.cell(name).split()),
+            None if whole[position] else f"it has {len(row.cells)} cells, but the table has {width} columns",
         )
-    commas = {row.label for row in odd}
-    return [label.replace(",", ".") if label in commas else label for label in labels]
+        for position, row in enumerate(rows)
+    ]

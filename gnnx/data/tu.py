@@ -3,13 +3,14 @@
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from gnnx.data.labels import MISSING, Labels, is_number, listing, quoted
-from gnnx.data.raw import RawGraphs, take
+from gnnx.data.raw import Carried, RawGraphs
 from gnnx.data.reading import UNREADABLE, File, Member, choose_features, read_lines, unreadable
 from gnnx.errors import InputError
 from gnnx.graphs.graph import Floats, Ints
@@ -87,20 +88,31 @@ class _Files:
             raise InputError(f"{self.source}: {self.name}_{part}.txt is missing")
         return self.parts[part]
 
-    def features(self, what: str, key: str, asked: str | None, count: int) -> Labels | Floats | None:
-        """A label or a vector for each of `count` nodes or edges."""
+    def features(self, what: str, key: str, asked: object, count: int) -> Carried:
+        """What each of `count` nodes or edges carries."""
         has = f"{what}_labels" in self.parts, f"{what}_attributes" in self.parts
-        kind = choose_features(key, asked, self.source, *has)
-        if kind == "none":
-            return None
-        file = self.parts[f"{what}_{kind}"]
-        values = _labels(file) if kind == "labels" else _numbers(file)
-        if len(values) != count:
-            other = self.parts["graph_indicator" if what == "node" else "a"]
-            raise InputError(f"{file}: has {len(values):,} rows, but {other.name} lists {count:,} {what}s")
-        if isinstance(values, Labels):
-            _check_labels(file, values)
-        return values
+        kinds = choose_features(key, asked, self.source, *has)
+        labels = vectors = None
+        if "labels" in kinds:
+            labels = self._labels(what, count)
+        elif what == "edge" and has[0]:
+            with suppress(InputError):  # labels that the model is not given may be unreadable
+                labels = self._labels(what, count)
+        if "attributes" in kinds:
+            vectors = _numbers(self.parts[f"{what}_attributes"])
+            self._check_count(what, "attributes", len(vectors), count)
+        return Carried(labels, vectors)
+
+    def _labels(self, what: str, count: int) -> Labels:
+        labels = _labels(self.parts[f"{what}_labels"])
+        self._check_count(what, "labels", len(labels), count)
+        _check_labels(self.parts[f"{what}_labels"], labels)
+        return labels
+
+    def _check_count(self, what: str, kind: str, rows: int, count: int) -> None:
+        if rows != count:
+            file, other = self.parts[f"{what}_{kind}"], self.parts["graph_indicator" if what == "node" else "a"]
+            raise InputError(f"{file}: has {rows:,} rows, but {other.name} lists {count:,} {what}s")
 
 
 def _read(files: _Files, spec: DatasetSpec) -> RawGraphs:
@@ -119,7 +131,7 @@ def _read(files: _Files, spec: DatasetSpec) -> RawGraphs:
     if (np.diff(graph_of) < 0).any():
         order = np.argsort(graph_of, kind="stable")
         arcs = np.argsort(order)[arcs]
-        nodes = take(nodes, order)
+        nodes = nodes.take(order)
     return RawGraphs(
         source=str(files.source),
         sizes=np.bincount(graph_of),

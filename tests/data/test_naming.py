@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from gnnx.data import assemble
 from gnnx.errors import InputError, SpecError
 from tests.support.datafiles import class_names, load, type_names, write_tu
 
@@ -106,7 +105,7 @@ def test_regression_keeps_every_digit(tmp_path):
 
 
 def test_too_large_a_one_hot_matrix_is_refused(folder, monkeypatch):
-    monkeypatch.setattr(assemble, "MAX_CELLS", 23)
+    monkeypatch.setattr("gnnx.data.dataset.MAX_CELLS", 23)
     with pytest.raises(InputError, match="24 one-hot values"):
         load(path=folder)
 

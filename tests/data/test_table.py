@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from gnnx.data.smiles import parse_molecule, parse_pattern
+from gnnx.data.molecules import molecular_graph
+from gnnx.data.smiles import parse_pattern
 from gnnx.errors import InputError, SpecError
 from tests.support.datafiles import class_names, load, type_names
 
@@ -136,12 +137,12 @@ def test_a_list_of_elements_is_the_column_order(table):
 
 
 def test_every_hydrogen_is_dropped():
-    molecule = parse_molecule("[2H]C([H])=N[H].[H+]")
-    assert (molecule.atoms, molecule.bonds, molecule.bond_types) == (["C", "N"], [(0, 1)], ["double"])
+    molecule = molecular_graph("[2H]C([H])=N[H].[H+]")
+    assert (molecule.atoms, molecule.arcs.tolist(), molecule.bonds) == (["C", "N"], [[0, 1], [1, 0]], ["double"] * 2)
 
 
 def test_both_spellings_of_an_aromatic_ring_agree():
-    assert parse_molecule("C1=CC=CC=C1") == parse_molecule("c1ccccc1")
+    assert molecular_graph("C1=CC=CC=C1").bonds == molecular_graph("c1ccccc1").bonds == ["aromatic"] * 12
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from gnnx.errors import Key
 from gnnx.spec.checks.base import Findings, misplaced, reads, unknown
-from gnnx.spec.dataset import BUILT_IN_CLASSES, GENERATED
+from gnnx.spec.dataset import BUILT_IN_CLASSES, GENERATED, DatasetSpec
 from gnnx.spec.explain import GraphExplainSpec, LrpExplainSpec
 from gnnx.spec.findings import Finding
 from gnnx.spec.root import Spec
@@ -13,19 +13,40 @@ def source(spec: Spec) -> Findings:
     dataset = spec.dataset
     if dataset.name and dataset.path:
         yield misplaced(("dataset", "path"), "give name or path, not both")
-    if not dataset.has_graphs and not dataset.classes:
+    if dataset.given and (dataset.name or dataset.path):
+        key = "name" if dataset.name else "path"
+        yield misplaced(("dataset", key), f"the graphs are given from Python, so leave out {key}")
+    if not dataset.has_graphs and not dataset.classes and dataset.task != "regression":
         yield misplaced(("dataset",), "needs name, path, or classes (for weights without graphs)")
+    for name, reason in _idle_keys(dataset).items():
+        if (value := getattr(dataset, name)) is not None and (name, value) != ("edge_features", "none"):
+            yield misplaced(("dataset", name), reason)
+
+
+def _idle_keys(dataset: DatasetSpec) -> dict[str, str]:
+    """The keys that cannot apply to this dataset, each with the reason."""
     idle: dict[str, str] = {}
     if not dataset.path:
-        idle |= dict.fromkeys(("smiles", "label"), "names a column of a table, so it needs dataset.path")
+        columns = ("smiles", "name_column") if dataset.given else ("smiles", "label", "name_column")
+        idle |= dict.fromkeys(columns, "names a column of a table, so it needs dataset.path")
+    if dataset.name:
+        idle["hydrogens"] = f"is for molecules read from SMILES or SDF, and {dataset.name} holds graphs"
+        if dataset.has_featuriser:
+            idle["features"] = f"this featuriser needs SMILES, and {dataset.name} holds graphs"
+    if dataset.has_featuriser:
+        idle["node_types"] = "does nothing here, since the featuriser makes the columns"
+        idle["edge_types"] = idle["node_types"]
+        idle["hydrogens"] = "is for element features; this featuriser keeps the hydrogens that it keeps"
+    if dataset.features == "degree":
+        idle["node_types"] = "does nothing beside features: degree"
     if not dataset.has_graphs:
-        idle |= dict.fromkeys(("keep", "features", "edge_features"), "does nothing for a dataset with no graphs")
+        keys = ["keep", "edge_features", "hydrogens"]
+        keys += [] if dataset.has_featuriser or dataset.features == "degree" else ["features"]
+        idle |= dict.fromkeys(keys, "does nothing for a dataset with no graphs")
     elif dataset.name in GENERATED:
-        reason = f"does nothing for {dataset.name}, whose only feature is the constant 1"
-        idle |= dict.fromkeys(("node_types", "features", "edge_features"), reason)
-    for name, reason in idle.items():
-        if getattr(dataset, name) not in (None, "none"):
-            yield misplaced(("dataset", name), reason)
+        keys = ["node_types", "edge_types", "edge_features"] + ([] if dataset.features == "degree" else ["features"])
+        idle |= dict.fromkeys(keys, f"does nothing for {dataset.name}, whose only feature is the constant 1")
+    return idle
 
 
 @reads("dataset.name", "dataset.task", "dataset.classes", "dataset.keep")
@@ -49,23 +70,13 @@ def classes(spec: Spec) -> Findings:
         yield from unknown("class", name, dataset.all_classes, ("dataset", "keep", index))
 
 
-@reads("dataset.name", "dataset.task", "dataset.edge_features", "model.layers")
-def only_for_lrp(spec: Spec) -> Findings:
-    if spec.model.is_lrp:
-        return
-    if spec.dataset.task == "regression":
-        yield Finding(("dataset", "task"), "regression is only for models made of lrp layers")
-    if spec.dataset.edge_features in ("labels", "attributes"):
-        yield misplaced(("dataset", "edge_features"), "only lrp layers read edge features, and the model has none")
-
-
-@reads("dataset.name", "dataset.path", "dataset.classes", "model.weights", "model.layers")
+@reads("dataset.name", "dataset.path", "dataset.given", "dataset.classes", "model.weights", "model.layers")
 def needs_graphs(spec: Spec) -> Findings:
-    if spec.dataset.has_graphs or not spec.dataset.classes:
+    if spec.dataset.has_graphs or not (spec.dataset.classes or spec.dataset.task == "regression"):
         return
     explain, expect = spec.explain, spec.expect
     needs: dict[Key, str] = {}
-    if spec.model.weights is None:
+    if spec.model.weights is None and spec.model.layers:
         needs["model", "train"] = "training (there is no model.weights)"
     if isinstance(explain, LrpExplainSpec):
         needs["explain", "type"] = "lrp"
@@ -84,4 +95,4 @@ def needs_graphs(spec: Spec) -> Findings:
         yield Finding(key, f"{what} needs graphs, and the dataset has none; give dataset.name or dataset.path")
 
 
-CHECKS = (source, classes, only_for_lrp, needs_graphs)
+CHECKS = (source, classes, needs_graphs)
