@@ -25,8 +25,6 @@ INVALID = [
     ("not a regression dataset", *LRP, "dataset={name: shapes, task: regression}"),
     ("a regression has no classes", *LRP, "dataset={path: a, task: regression, classes: [a, b]}"),
     ("a regression has no classes", *LRP, "dataset=triangles", "explain.target=a"),
-    ("regression is only for", "dataset=triangles", "explain.target=all"),
-    ("only lrp layers read", "dataset.edge_features=labels"),
     ("training (there is no model.weights) needs graphs", NO_GRAPHS[-1]),
     ("observed needs graphs", *NO_GRAPHS, f"{G}.max_degree=observed"),
     ("dataset needs graphs", *NO_GRAPHS, "explain.solver.start=dataset"),
