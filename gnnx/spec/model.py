@@ -7,38 +7,45 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, field_validator
 
 from gnnx.spec import limits
+from gnnx.spec.code import Arguments, CodeName
 from gnnx.spec.fields import (
     DISTINCT,
+    LIST,
     ONE_OR_MORE,
     REAL,
     WHOLE,
+    WORD,
     File,
     Flag,
     Name,
     NonNegative,
     Positive,
+    Real,
     Section,
     Short,
+    by_shape,
     is_list,
 )
 from gnnx.spec.wording import nearest, shown
 
-Activation = Literal["relu", "leaky_relu", "none", "elu", "tanh", "sigmoid"]
+ActivationName = Literal["relu", "leaky_relu", "prelu", "none", "elu", "tanh", "sigmoid"]
 Reducer = Literal["sum", "mean", "max"]
 Width = Annotated[int, Field(ge=1, le=limits.WIDTH), WHOLE]
 
 BATCH_SIZE = 32
+LEAKY_SLOPE = 0.01
 AGGR = "How neighbours are combined: `sum`, `mean` or `max`. PyG's `SAGEConv` defaults to `mean`."
 
 
 class WeightedLayer(Section):
-    """The options of every layer but `pool`."""
+    """The options of every layer but `pool` and `jk`."""
 
     norm: Literal["batch"] | None = Field(default=None, description="`batch` puts a batch norm before the activation.")
-    act: Activation = Field(
-        default="relu",
-        description="The activation: `relu`, `leaky_relu` (slope 0.01), `none`, `elu`, `tanh` or `sigmoid`.",
+    act: ActivationName = Field(default="relu", description="The activation, by its name in torch, or `none`.")
+    slope: Real | None = Field(
+        default=None, description=f"The slope of `leaky_relu` below zero. Default: {LEAKY_SLOPE}."
     )
+    act_first: Flag | None = Field(default=None, description="`true` puts the activation before the norm.")
     residual: Flag = Field(
         default=False, description="Add the layer's input after the activation. The widths must be equal."
     )
@@ -47,6 +54,9 @@ class WeightedLayer(Section):
         default=None, description="Where the layer's tensors are in the weights file, as `convs.0`."
     )
     norm_prefix: Name | None = Field(default=None, description="Where its batch norm's tensors are, as `bns.0`.")
+    act_prefix: Name | None = Field(
+        default=None, description="Where its `prelu`'s slopes are, as `acts.0`. Layers may share them."
+    )
 
 
 class SageLayer(WeightedLayer):
@@ -55,6 +65,10 @@ class SageLayer(WeightedLayer):
     kind: ClassVar[Literal["sage"]] = "sage"
     width: Width = Field(alias="sage", description="The width of a `SAGEConv`.")
     aggr: Reducer = Field(default="sum", description=AGGR)
+    root_weight: Flag | None = Field(
+        default=None,
+        description="`false` leaves out a node's own term, `lin_r`. Default: as the weights show, and true in training.",
+    )
 
 
 class GraphConvLayer(WeightedLayer):
@@ -70,24 +84,71 @@ class GcnLayer(WeightedLayer):
 
     kind: ClassVar[Literal["gcn"]] = "gcn"
     width: Width = Field(alias="gcn", description="The width of a `GCNConv`.")
+    normalize: Flag | None = Field(
+        default=None, description="`false` sums the neighbours, with no added loop and no scaling by degree."
+    )
 
 
-class GinLayer(WeightedLayer):
-    """PyG's `GINConv` around Linear, ReLU, Linear."""
+MlpWidths = Annotated[
+    tuple[Width, ...],
+    Field(min_length=1, max_length=limits.DEPTH),
+    Short(lambda value: value if is_list(value) else (value, value), lambda many: many["items"]),
+]
+MlpActivations = Annotated[
+    Annotated[ActivationName, WORD] | Annotated[tuple[ActivationName, ...], Field(max_length=limits.DEPTH), LIST],
+    by_shape("expected an activation, or a list with one for each Linear"),
+]
 
-    kind: ClassVar[Literal["gin"]] = "gin"
-    widths: Annotated[
-        tuple[Width, ...],
-        Field(min_length=2, max_length=2),
-        Short(lambda value: value if is_list(value) else (value, value), lambda pair: pair["items"]),
-    ] = Field(alias="gin", description="The widths of the two Linears in a `GINConv`, or one width for both.")
+
+class MlpLayer(WeightedLayer):
+    """A convolution around an MLP."""
+
+    widths: MlpWidths
     mlp_norm: Literal["batch"] | None = Field(
-        default=None, description="`batch` puts a batch norm after each inner Linear."
+        default=None, description="`batch` puts a batch norm after each inner Linear, or each that has one in the file."
+    )
+    mlp_act: MlpActivations | None = Field(
+        default=None,
+        description="The activation between the Linears, or a list with one after each. Default: `relu`, unless the "
+        "weights show a `prelu` there, or no room for any.",
+    )
+    mlp_slope: Real | None = Field(default=None, description="The slope of a `leaky_relu` in the MLP.")
+    mlp_act_first: Flag | None = Field(
+        default=None, description="`true` puts the MLP's activations before its norms, and `false` after them."
     )
 
     @property
     def width(self) -> int:
         return self.widths[-1]
+
+
+class GinLayer(MlpLayer):
+    """PyG's `GINConv`."""
+
+    kind: ClassVar[Literal["gin"]] = "gin"
+    widths: MlpWidths = Field(alias="gin", description="The width of each Linear in a `GINConv`, or one for two.")
+
+
+class GineLayer(MlpLayer):
+    """PyG's `GINEConv`, which reads the dataset's edge labels or features."""
+
+    kind: ClassVar[Literal["gine"]] = "gine"
+    widths: MlpWidths = Field(alias="gine", description="The width of each Linear in a `GINEConv`, or one for two.")
+    edge_dim: Annotated[int, Field(ge=0, le=limits.WIDTH), WHOLE] | None = Field(
+        default=None,
+        description="As in PyG, with 0 for none. Default: as the weights show; in training, whatever the edges need.",
+    )
+    edge_prefix: Name | None = Field(
+        default=None, description="Where the edge encoder that all `gine` layers share is in the weights file."
+    )
+
+
+class EmbeddingLayer(WeightedLayer):
+    """A sum of one `Embedding` for each integer column of the nodes, or a single one for their labels."""
+
+    kind: ClassVar[Literal["embedding"]] = "embedding"
+    width: Width = Field(alias="embedding", description="The width of the `Embedding`s. It is the first layer.")
+    act: ActivationName = Field(default="none", description="The activation. An embedding has none by default.")
 
 
 class GatLayer(WeightedLayer):
@@ -115,6 +176,15 @@ class DenseLayer(WeightedLayer):
     width: Width = Field(alias="dense", description="The width of a `Linear`. Before the pool it acts on each node.")
 
 
+class JumpingLayer(Section):
+    """PyG's `JumpingKnowledge`."""
+
+    kind: ClassVar[Literal["jk"]] = "jk"
+    mode: Literal["cat", "max"] = Field(
+        alias="jk", description="At each node, concatenate the outputs of all convolutions, or take their maximum."
+    )
+
+
 class PoolLayer(Section):
     """PyG's `global_*_pool`."""
 
@@ -129,9 +199,9 @@ class PoolLayer(Section):
     )
 
 
-Convolution = SageLayer | GraphConvLayer | GcnLayer | GinLayer | GatLayer | LrpLayer
-Layer = Convolution | DenseLayer | PoolLayer
-KINDS = ("sage", "graph_conv", "gcn", "gin", "gat", "lrp", "pool", "dense")
+Convolution = SageLayer | GraphConvLayer | GcnLayer | GinLayer | GineLayer | GatLayer | LrpLayer
+Layer = Convolution | EmbeddingLayer | DenseLayer | JumpingLayer | PoolLayer
+KINDS = ("sage", "graph_conv", "gcn", "gin", "gine", "gat", "lrp", "embedding", "jk", "pool", "dense")
 
 
 def one_kind(entry: Any) -> Any:
@@ -160,8 +230,11 @@ LayerEntry = Annotated[
     | Annotated[GraphConvLayer, Tag("<graph_conv>")]
     | Annotated[GcnLayer, Tag("<gcn>")]
     | Annotated[GinLayer, Tag("<gin>")]
+    | Annotated[GineLayer, Tag("<gine>")]
     | Annotated[GatLayer, Tag("<gat>")]
     | Annotated[LrpLayer, Tag("<lrp>")]
+    | Annotated[EmbeddingLayer, Tag("<embedding>")]
+    | Annotated[JumpingLayer, Tag("<jk>")]
     | Annotated[PoolLayer, Tag("<pool>")]
     | Annotated[DenseLayer, Tag("<dense>")],
     Discriminator(kind_tag),
@@ -200,22 +273,38 @@ class TrainSpec(Section):
 
 
 class OutputSpec(Section):
-    """The implied last Linear."""
+    """The implied last Linear, and which of the network's outputs to read. `none` is short for `{linear: false}`."""
+
+    short_form = {"enum": ["none"]}  # noqa: RUF012
 
     prefix: Name | None = Field(default=None, description="Where its tensors are in the weights file.")
     units: Annotated[int, Field(ge=1, le=limits.WIDTH), WHOLE] | None = Field(
         default=None,
         description="`1` for a single logit z, which counts as the logits [0, z]. Default: one for each class.",
     )
+    column: Annotated[int, Field(ge=0, lt=limits.WIDTH), WHOLE] | None = Field(
+        default=None, description="One task of several: that column, from 0, is the single logit or the number."
+    )
     bias: Flag = Field(default=True, description="Whether it has a bias.")
+    linear: Flag | None = Field(default=None, description="`false` if there is none: the last layer gives the logits.")
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return {"linear": False} if data == "none" else data
 
 
 class ModelSpec(Section):
     """The network, and where its weights come from."""
 
     layers: Annotated[tuple[LayerEntry, ...], Field(min_length=1, max_length=limits.LAYERS)] = Field(
-        description="Convolutions, one `pool`, then any `dense` layers. The output layer is implied."
+        default=(), description="Convolutions, one `pool`, then any `dense` layers. The output layer is implied."
     )
+    module: CodeName | None = Field(
+        default=None,
+        description="Instead of `layers`: `FILE.py:name` or `package.module:name`, a class or function that returns a "
+        "torch module. It runs only with --allow-code.",
+    )
+    args: Arguments = Field(default_factory=dict, description="Keyword arguments for `module`.")
     train: TrainSpec | None = Field(default=None, description="How to train. Without `weights`, its defaults apply.")
     weights: File | None = Field(
         default=None, description="Instead of `train`: a `.safetensors`, `.pt`, `.pth` or Lightning `.ckpt` file."
@@ -224,7 +313,7 @@ class ModelSpec(Section):
 
     @classmethod
     def expand(cls, data: Any) -> Any:
-        if not isinstance(data, dict) or "weights" in data:
+        if not isinstance(data, dict) or "weights" in data or "layers" not in data:
             return data
         train, layers = data.get("train", {}), data.get("layers")
         lrp = is_list(layers) and any(
