@@ -67,7 +67,7 @@ class SageLayer(WeightedLayer):
     aggr: Reducer = Field(default="sum", description=AGGR)
     root_weight: Flag | None = Field(
         default=None,
-        description="`false` leaves out a node's own term, `lin_r`. Default: as the weights show, and true in training.",
+        description="`false` leaves out a node's own term, `lin_r`. Default: as the weights show, or else true.",
     )
 
 
