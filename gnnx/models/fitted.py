@@ -37,6 +37,13 @@ class Fitted:
     reads_edges: bool = False
     invariant: bool = True
     """False if its output was seen to depend on the numbering of nodes, on the rest of the batch, or on chance."""
+    invariant_on: Callable[[Batch], bool] = lambda batch: True
+    """The same test on some more graphs, in the model's own rows."""
+    shifted: bool = False
+    """Whether the network's outputs are the scorer's only up to a constant a graph, as before a log-softmax."""
+    code_hash: str | None = None
+    searcher: Callable[[str], Scorer] | None = None
+    """The scorer that search should use on a device, if not `scorer`."""
     split: Split | None = None
     """None for given weights, which count every graph as a training graph."""
     curves: dict[str, list[float]] = field(default_factory=dict)

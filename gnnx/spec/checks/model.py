@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gnnx.spec.checks.base import Findings, misplaced, reads
-from gnnx.spec.dataset import GENERATED, DatasetSpec
+from gnnx.spec.dataset import GENERATED
 from gnnx.spec.findings import Finding
 from gnnx.spec.model import (
     Convolution,
@@ -20,13 +20,6 @@ from gnnx.spec.root import Spec
 
 LAYERS = ("model", "layers")
 NO_FILE = "names tensors in a weights file, so it does nothing without model.weights"
-
-
-def input_width(dataset: DatasetSpec) -> int | None:
-    """The number of input columns, where the spec alone tells it."""
-    if dataset.features not in (None, "labels"):
-        return None
-    return 1 if dataset.name in GENERATED else len(dataset.known_types or ()) or None
 
 
 def weighted(spec: Spec) -> Iterator[tuple[int, WeightedLayer]]:
@@ -145,7 +138,7 @@ def lrp_stack(spec: Spec) -> Findings:
 
 @reads("dataset", "model.layers")
 def residuals(spec: Spec) -> Findings:
-    width = input_width(spec.dataset)
+    width = spec.dataset.known_width
     convolved: list[int] = []
     for index, layer in enumerate(spec.model.layers):
         if isinstance(layer, PoolLayer):
