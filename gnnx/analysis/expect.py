@@ -1,19 +1,17 @@
 """The verdicts of `expect`."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
 
 from gnnx.data.dataset import Dataset
-from gnnx.data.logits import read_logits
+from gnnx.data.logits import TOLERANCE, compare_logits, read_logits
 from gnnx.engines.ledger import verdict
 from gnnx.engines.problem import Status
-from gnnx.graphs.graph import Floats
+from gnnx.graphs.graph import Bools, Floats
 from gnnx.results.models import Check, ModelInfo, Verdict
 from gnnx.spec.expect import Bounds, ExpectSpec
-
-LOGIT_TOLERANCE = 1e-4
+from gnnx.spec.root import Spec
 
 
 def overall(verdicts: Iterable[Verdict | None]) -> Verdict:
@@ -23,8 +21,11 @@ def overall(verdicts: Iterable[Verdict | None]) -> Verdict:
 
 
 def judge(expect: ExpectSpec | None, status: Status, value: float, bound: float) -> Verdict | None:
-    """The verdict on one explanation, whose optimum lies in [value, bound]. Both are minus infinity if infeasible."""
-    if expect is None:
+    """The verdict on one explanation, whose optimum lies in [value, bound]. Both are minus infinity if infeasible.
+
+    There is none where `expect` asserts nothing of explanations.
+    """
+    if expect is None or (expect.objective is None and expect.status is None):
         return None
     verdicts: list[Verdict] = []
     if expect.objective is not None:
@@ -38,9 +39,14 @@ def judge(expect: ExpectSpec | None, status: Status, value: float, bound: float)
 class ModelChecks:
     """The assertions on the model itself. Making one reads the file of logits, so do that before training."""
 
-    def __init__(self, expect: ExpectSpec | None, dataset: Dataset) -> None:
+    def __init__(self, spec: Spec, dataset: Dataset) -> None:
+        expect = getattr(spec, "expect", spec)
         self.accuracy, self.dataset = expect.accuracy if expect else None, dataset
-        self.logits = read_logits(expect.logits, dataset) if expect and expect.logits else None
+        self.logits = (
+            read_logits(expect.logits, dataset, getattr(getattr(spec, "model", None), "output", None))
+            if expect and expect.logits
+            else None
+        )
 
     def on(self, model: ModelInfo, logits: Floats) -> list[Check]:
         checks = [_accuracy(self.accuracy, model)] if self.accuracy else []
@@ -62,14 +68,39 @@ def _accuracy(wanted: Bounds, model: ModelInfo) -> Check:
 
 
 def _logits(theirs: Floats, ours: Floats, dataset: Dataset) -> Check:
-    errors = np.abs(theirs - ours).max(axis=1)
-    worst, wrong = int(errors.argmax()), int((errors > LOGIT_TOLERANCE).sum())
-    if not wrong and math.isfinite(errors[worst]):
-        message = f"All {len(errors):,} graphs' logits match the file's, the worst to {errors[worst]:.1e}."
+    agreement = compare_logits(theirs, ours)
+    errors, worst = agreement.errors, agreement.worst
+    noun = "logits" if dataset.classes else "predictions"
+    shift = " up to one constant a graph, as log-probabilities do" * agreement.shifted
+    if agreement.holds:
+        message = f"All {len(errors):,} graphs' {noun} match the file's{shift}, the worst to {errors[worst]:.1e}."
         return Check(name="logits", verdict="holds", message=message)
+    beyond = ", even after one constant a graph is taken off" * agreement.shifted
     message = (
-        f"{wrong:,} of {len(errors):,} graphs' logits differ from the file's by more than {LOGIT_TOLERANCE:g}. "
-        f"Graph {dataset.index[worst]} has {ours[worst].round(5).tolist()} here and {theirs[worst].round(5).tolist()} "
-        "there. Check the pooling, aggregation and activations, and the order of classes and node types."
+        f"{agreement.wrong:,} of {len(errors):,} graphs' {noun} differ from the file's by more than {TOLERANCE:g}"
+        f"{beyond}. Graph {dataset.index[worst]} has {ours[worst].round(5).tolist()} here and "
+        f"{theirs[worst].round(5).tolist()} there. {_hint(theirs, ours, errors > TOLERANCE, dataset)}"
     )
     return Check(name="logits", verdict="violated", message=message)
+
+
+def _hint(theirs: Floats, ours: Floats, wrong: Bools, dataset: Dataset) -> str:
+    """The likeliest cause."""
+    if dataset.classes and np.isfinite(ours).all():
+        odds = np.exp(ours - ours.max(axis=1, keepdims=True))
+        if np.allclose(theirs[:, 1:], (odds / odds.sum(axis=1, keepdims=True))[:, 1:], rtol=0, atol=TOLERANCE):
+            return "The file holds this model's probabilities. Save the logits, before the softmax or sigmoid."
+        if compare_logits(theirs, ours[:, ::-1]).holds:
+            return "They match with the classes in the opposite order: check the file's columns and dataset.classes."
+    featuriser = dataset.featuriser
+    if featuriser and featuriser.kind == "elements" and featuriser.hydrogens == "none" and not wrong.all():
+        molecules = (featuriser.molecule((dataset.smiles or ())[row]) for row in np.flatnonzero(wrong))
+        if all(any(atom.GetAtomicNum() == 1 for atom in mol.GetAtoms()) for mol in molecules):
+            return (
+                "Each of them has a hydrogen that RDKit keeps as an atom, such as [H+], and gnnx drops. "
+                "Set dataset.hydrogens: written."
+            )
+    hydrogens = ", and dataset.hydrogens" if featuriser and featuriser.kind == "elements" else ""
+    if 2 * wrong.sum() < len(wrong):
+        return f"Most graphs match, so check what sets these apart: their node and edge types{hydrogens}."
+    return f"Check the pooling, aggregation and activations, the order of classes and node types{hydrogens}."
