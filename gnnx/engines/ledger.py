@@ -128,6 +128,10 @@ class Ledger:
         close = last > -math.inf and standing.rest - last <= 0.5 * tolerance(last)
         return close and self._ties_done and not asserted
 
+    def settled_by(self, bound: float) -> bool:
+        """Whether this bound on the graphs not yet offered would answer the question."""
+        return replace(self, standing=replace(self.standing, rest=min(bound, self.standing.rest))).settled
+
     def offer(self, graph: Graph) -> float:
         """Score a graph, keep it if it is among the best, and return its value: minus infinity if it is not allowed."""
         if not self.problem.space.contains(graph):

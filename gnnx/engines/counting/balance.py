@@ -1,31 +1,36 @@
-"""Balance rows: there are as many edges from one group of colours to another as there are back.
+"""Balance rows: as many edges of a type run from one group of colours to another as run back.
 
-The row between groups p and q has the key `p * colouring.group_count + q`, with p < q if they are of one level.
+With x_k nodes of neighbourhood k, of which each has a_k(p, q, t) edges of type t from group p to group q, the row is
+
+    sum_k x_k (a_k(p, q, t) - a_k(q, p, t)) = 0.
+
+Its key is `(p * group_count + q) * edge_types + t`, with p < q if the groups are of one level.
 """
 
 import numpy as np
 from scipy import sparse
 
-from gnnx.engines.counting.colours import Colouring, Neighbourhoods
+from gnnx.engines.counting.colours import Colouring, Family, Neighbourhoods
 from gnnx.graphs.graph import Floats, Ints
-
-Family = tuple[int, int]
 
 
 def entries(colouring: Colouring, hoods: Neighbourhoods, family: Family) -> tuple[Ints, Ints, Floats]:
-    """The key, neighbourhood and coefficient of every entry in the rows between two levels. Repeats add up."""
-    hood, own, other = hoods.arcs()
+    """The key, column and coefficient of every entry in the rows between two levels. Repeats add up."""
+    hood, own, other, edge = colouring.arcs(hoods)
     first, second = colouring.groups[family[0]], colouring.groups[family[1]]
     p, q = np.append(first[own], first[other]), np.append(second[other], second[own])
-    keep = (p < q) | (family[0] != family[1])
-    return (p * colouring.group_count + q)[keep], np.tile(hood, 2)[keep], np.repeat([1.0, -1.0], len(hood))[keep]
+    keys, keep = (
+        (p * colouring.group_count + q) * colouring.edge_types + np.tile(edge, 2),
+        (p < q) | (family[0] != family[1]),
+    )
+    return keys[keep], np.tile(hood, 2)[keep], np.repeat([1.0, -1.0], len(hood))[keep]
 
 
 def matrix(colouring: Colouring, hoods: Neighbourhoods, keys: Ints, families: list[Family]) -> sparse.csr_array:
     """The rows with these keys, with a column for each neighbourhood."""
     if not len(keys):
         return sparse.csr_array((0, len(hoods)))
-    key, hood, sign = map(np.concatenate, zip(*(entries(colouring, hoods, family) for family in families), strict=True))
+    key, hood, sign = map(np.concatenate, zip(*(entries(colouring, hoods, each) for each in families), strict=True))
     order = np.argsort(keys)
     row = order[np.minimum(np.searchsorted(keys[order], key), len(keys) - 1)]
     held = keys[row] == key
@@ -44,15 +49,25 @@ def broken(colouring: Colouring, hoods: Neighbourhoods, counts: Floats, held: In
 
 
 def arc_prices(colouring: Colouring, keys: Ints, prices: Floats) -> Floats:
-    """The rows, weighed and summed, as a table D: an arc from colour c to d earns `D[c, coarse(d)] - D[d, coarse(c)]`."""
-    coarses, coarse_count = coarse(colouring), int(coarse(colouring).max()) + 1
-    table = np.zeros((colouring.group_count, coarse_count))
-    table[np.divmod(keys, colouring.group_count)] = prices
-    member = np.zeros(coarse_count, dtype=np.int64)
-    member[coarses] = np.arange(colouring.colours)
-    return np.asarray(sum(table[:, colouring.groups[b, member]][colouring.groups[a]] for a, b in colouring.families))
+    """The rows, weighed and summed, as a table D with a row for each colour.
+
+    An arc of type t from colour c to d adds `D[c, ends(d) + t] - D[d, ends(c) + t]` to a reduced cost.
+    """
+    types, groups = colouring.edge_types, colouring.groups
+    coarse = groups[colouring.families[-1][1]]
+    count = int(coarse.max()) + 1
+    table = np.zeros((colouring.group_count, count, types))
+    table[*np.divmod(keys // types, colouring.group_count), keys % types] = prices
+    member = np.zeros(count, dtype=np.int64)
+    member[coarse] = np.arange(colouring.colours)
+    summed = np.asarray(sum(table[:, groups[b, member]][groups[a]] for a, b in colouring.families))
+    return summed.reshape(colouring.colours, -1)
 
 
-def coarse(colouring: Colouring) -> Ints:
-    """The group of each colour at the finest level that is on the right of any family."""
-    return colouring.groups[colouring.families[-1][1]]
+def ends(colouring: Colouring) -> Ints:
+    """Where each colour's columns start in the table. They are its group's, at the finest level on a family's right."""
+    return colouring.groups[colouring.families[-1][1]] * colouring.edge_types
+
+
+def table_width(colouring: Colouring) -> int:
+    return int(ends(colouring).max()) + colouring.edge_types

@@ -1,8 +1,9 @@
-"""The colours of nodes, and the neighbourhoods made of them.
+"""The Weisfeiler-Lehman colours of nodes, which are all that a message-passing network sees of them.
 
-A *label* is a feature row. A *star* is a label with the number of neighbours that have each label. A *colour* is
-all that a node's last message depends on: its label under one convolution, its star under two. A *neighbourhood* is a colour
-with the colours of the neighbours, and fixes what a node adds to the embedding.
+A *label* is a feature row. A *star* is a label with the number of neighbours that have each label: the colour after one
+round of refinement. Here *colour* means the one before the network's last round: the label under one convolution, and
+the star under two. A *neighbourhood*, `hood` for short, is the colour after the last round: a colour with the multiset
+of the neighbours' colours. It fixes what a node adds to the embedding.
 """
 
 import itertools
@@ -12,14 +13,17 @@ from functools import cached_property
 
 import numpy as np
 
-from gnnx.graphs.graph import Bools, Floats, Ints
+from gnnx.graphs.environments import Environments
+from gnnx.graphs.graph import Bools, Ints
 from gnnx.graphs.isomorphism import Pattern
 from gnnx.graphs.space import GraphSpace
+
+Family = tuple[int, int]  # two levels of groups
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhoods:
-    """A row for each neighbourhood: its own colour, then its neighbours' in order, padded with -1."""
+    """A row for each: its own colour, then the colour of the neighbour in each slot, padded with -1."""
 
     members: Ints
 
@@ -40,23 +44,37 @@ class Neighbourhoods:
     def around(self) -> Ints:
         return self.members[:, 1:]
 
-    def arcs(self) -> tuple[Ints, Ints, Ints]:
-        """For each neighbour of each neighbourhood: the neighbourhood, its colour, and the neighbour's colour."""
-        hood, slot = np.nonzero(self.around >= 0)
-        return hood, self.centre[hood], self.around[hood, slot]
-
 
 def label_types(space: GraphSpace) -> Ints:
     """The node type of each label."""
     return space.features.types_of(space.features.alphabet())
 
 
-def label_degrees(space: GraphSpace) -> list[range]:
+def label_range(space: GraphSpace) -> Ints:
+    """The least and most nodes of each label, one row a label. A type's least holds only for a label that is alone."""
+    types = label_types(space)
+    ranges = type_range(space)[types]
+    ranges[:, 0] *= np.bincount(types)[types] == 1
+    return ranges
+
+
+def type_range(space: GraphSpace) -> Ints:
+    """The least and most nodes of each type, given the required patterns too."""
+    ranges = np.minimum(space.count_range, [space.nodes + 1, space.nodes])
+    for pattern in space.require:
+        ranges[:, 0] = np.maximum(ranges[:, 0], np.bincount(pattern.types, minlength=len(ranges)))
+    return ranges
+
+
+def label_degrees(space: GraphSpace) -> list[list[int]]:
     """The degrees open to each label."""
-    fewest = space.message_range[0]
-    return [
-        range(fewest, space.degree_caps[hood] + 1 if space.count_range[hood, 1] else 0) for hood in label_types(space)
-    ]
+    caps = np.where(space.count_range[:, 1] > 0, space.degree_caps, -1)[label_types(space)]
+    degrees = [list(range(space.message_range[0], cap + 1)) for cap in caps]
+    if (environments := space.constraint(Environments)) is None:
+        return degrees
+    seen = {(label, degree) for (label, degree, _), _ in environments.allowed}
+    names = environments.labels or range(len(degrees))
+    return [[degree for degree in own if (name, degree) in seen] for name, own in zip(names, degrees, strict=True)]
 
 
 def multisets(items: int, size: int) -> int:
@@ -69,25 +87,43 @@ def star_count(space: GraphSpace) -> int:
     return sum(multisets(len(degrees), degree) for options in degrees for degree in options)
 
 
-def partner_count(space: GraphSpace) -> int:
-    """At most how many stars have a neighbour of any one label."""
-    degrees = label_degrees(space)
-    return sum(multisets(len(degrees), degree - 1) for options in degrees for degree in options if degree)
+def covers(space: GraphSpace, label: Ints, sees: Ints, pattern: Pattern, node: int) -> Bools:
+    """Which stars have the type and the neighbours to stand for one node of a pattern."""
+    types, identity = label_types(space), np.eye(space.features.types, dtype=np.int64)
+    wanted = identity[[pattern.types[other] for other in _adjoining(pattern, node)]].sum(axis=0)
+    return (types[label] == pattern.types[node]) & (sees @ identity[types] >= wanted).all(axis=1)
+
+
+def fitting(space: GraphSpace, label: Ints, sees: Ints) -> Bools:
+    """Which stars the counts leave room for, and hold no forbidden pattern that is itself a star."""
+    need, (least, most) = sees + np.eye(sees.shape[1], dtype=np.int64)[label], label_range(space).T
+    keep = (need <= most).all(axis=1) & (np.maximum(need, least).sum(axis=1) <= space.nodes)
+    for pattern in space.forbid:
+        for node in range(len(pattern.types)):
+            if all(node in edge for edge in pattern.edges) and len(_adjoining(pattern, node)) == len(pattern.types) - 1:
+                keep &= ~covers(space, label, sees, pattern, node)
+    return keep
 
 
 class Colouring:
     """The stars that a space allows, and the colours that a network tells apart: stars if `deep`, else labels.
 
-    Colours are sorted into *groups* at up to three levels: by label, by label and degree, and one by one.
-    `groups[level, colour]` numbers the groups of all levels in one sequence, labels first.
+    Star s has the label `star_label[s]` and `sees[s, u]` neighbours of label u. A node of colour c needs `need[c, u]`
+    nodes of label u to exist. Colours are sorted into *groups* at up to three levels: by label, by label and degree,
+    and one by one. `groups[level, colour]` numbers the groups of all levels in one sequence, labels first.
+
+    The edge in a colour's slot has the type `edge_type[colour, slot]`. Type t has the label `edge_label[t]`, and the
+    smallest ring through it has `edge_ring[t]` nodes. Plain stars know neither, and have a single type.
     """
 
-    def __init__(self, space: GraphSpace, deep: bool) -> None:
+    edge_label: Ints | None = None
+    edge_ring: Ints | None = None
+
+    def __init__(self, space: GraphSpace, deep: bool, stars: tuple[Ints, Ints] | None = None) -> None:
         self.space, self.deep = space, deep
-        self.types = label_types(space)
-        self.rows = space.features.alphabet()  # the network's input for each label
-        self.labels = len(self.types)
-        self.star_label, self.sees = self._stars()
+        self.rows, self.types = space.features.alphabet(), label_types(space)
+        self.labels, self.label_range = len(self.types), label_range(space)
+        self.star_label, self.sees = stars or _stars(space)
         self.degree = self.sees.sum(axis=1)
         self.width = int(self.degree.max(initial=0))
         self.label = self.star_label if deep else np.arange(self.labels)
@@ -97,23 +133,26 @@ class Colouring:
         self.passable = through[self.star_label]  # whether a star's label can have a second neighbour
         self.onward = self.sees @ through  # how many of its neighbours' labels can
         self.component = space.nodes if space.connected else 1  # the least size of a component
-        self.groups = self._groups()
-        self.group_count = int(self.groups.max(initial=self.labels - 1)) + 1
-
-    @property
-    def families(self) -> list[tuple[int, int]]:
-        """The pairs of levels whose groups the linear programs balance, coarsest first."""
-        return [(0, 0), (1, 1), (2, 0), (2, 1)][: (1, 2, 4)[len(self.groups) - 1]]
+        self.edge_types, self.edge_type = 1, np.zeros((self.colours, self.width), dtype=np.int64)
 
     @cached_property
-    def label_range(self) -> Ints:
-        """The least and most nodes of each label, one row a label."""
-        ranges = np.minimum(self.space.count_range[self.types], self.space.nodes)
-        if self.space.features.kind != "one-hot":
-            return ranges * [self.labels == 1, 1]
-        for pattern in self.space.require:
-            ranges[:, 0] = np.maximum(ranges[:, 0], np.bincount(pattern.types, minlength=self.labels))
-        return ranges
+    def groups(self) -> Ints:
+        levels, count = [self.label], self.labels
+        for marks in (self._middle_level(), np.arange(self.colours)) if self.deep else ():
+            names, groups = np.unique(marks, return_inverse=True)
+            if len(names) > len(np.unique(levels[-1])):
+                levels.append(groups + count)
+                count += len(names)
+        return np.array(levels)
+
+    @cached_property
+    def group_count(self) -> int:
+        return int(self.groups.max(initial=self.labels - 1)) + 1
+
+    @property
+    def families(self) -> list[Family]:
+        """The pairs of levels whose groups the master program balances, coarsest first."""
+        return [(0, 0), (1, 1), (2, 0), (2, 1)][: (1, 2, 4)[len(self.groups) - 1]]
 
     @cached_property
     def slots(self) -> Ints:
@@ -122,8 +161,13 @@ class Colouring:
         return np.where(passed < self.labels, passed, -1)
 
     @cached_property
+    def ports(self) -> Ints:
+        """For each slot of each star, which list of `partners` fills it. Interchangeable slots share one."""
+        return np.arange(self.colours)[:, None] * self.labels + self.slots
+
+    @cached_property
     def partners(self) -> tuple[Ints, Ints]:
-        """The stars of label u that can adjoin star s, as `items[start[i]:start[i + 1]]` for i = s * labels + u."""
+        """The stars that can fill port p, as `items[start[p]:start[p + 1]]`."""
         need = np.maximum(self.need, self.label_range[:, 0]).astype(np.int16)
         keys, items = [np.zeros(0, dtype=np.int64)], [np.zeros(0, dtype=np.int64)]
         for t, u in itertools.product(range(self.labels), repeat=2):
@@ -137,51 +181,44 @@ class Colouring:
         order = np.argsort(key, kind="stable")
         return np.searchsorted(key[order], np.arange(self.colours * self.labels + 1)), np.concatenate(items)[order]
 
+    def arcs(self, hoods: Neighbourhoods) -> tuple[Ints, Ints, Ints, Ints]:
+        """For each neighbour in each neighbourhood: its row, the centre's colour, its own, and the edge's type."""
+        hood, slot = np.nonzero(hoods.around >= 0)
+        return hood, hoods.centre[hood], hoods.around[hood, slot], self.edge_type[hoods.centre[hood], slot]
+
     def sees_of(self, hoods: Neighbourhoods) -> Ints:
-        """How many neighbours of each label each neighbourhood has."""
+        """How many neighbours of each label each centre has."""
         if self.deep:
             return self.sees[hoods.centre]
         return np.vstack([np.eye(self.labels, dtype=np.int64), [0] * self.labels])[hoods.around].sum(axis=1)
 
-    def tallies(self, label: Ints, sees: Ints) -> Floats:
-        """What each star adds to the edge count, then whether it can stand for each node of each required pattern."""
-        nodes = [(pattern, node) for pattern in self.space.require for node in range(len(pattern.types))]
-        return np.column_stack([sees.sum(axis=1) / 2, *(self._covers(label, sees, *node) for node in nodes)])
+    def _middle_level(self) -> Ints:
+        return self.label * (self.width + 1) + self.degree
 
-    def _covers(self, label: Ints, sees: Ints, pattern: Pattern, node: int) -> Bools:
-        types = np.eye(self.space.features.types, dtype=np.int64)
-        wanted = types[[pattern.types[other] for other in _adjoining(pattern, node)]].sum(axis=0)
-        return (self.types[label] == pattern.types[node]) & (sees @ types[self.types] >= wanted).all(axis=1)
 
-    def _stars(self) -> tuple[Ints, Ints]:
-        identity = np.eye(self.labels, dtype=np.int64)
-        blocks = [np.zeros((0, 1 + self.labels), dtype=np.int64)]
-        for label, degrees in enumerate(label_degrees(self.space)):
-            for degree in degrees:
-                words = list(itertools.combinations_with_replacement(range(self.labels), degree))
-                counts = identity[np.array(words, dtype=np.int64).reshape(len(words), degree)].sum(axis=1)
-                blocks.append(np.column_stack([np.full(len(words), label), counts]))
-        stars = np.vstack(blocks)
-        own, sees = stars[:, 0], stars[:, 1:]
-        need, (least, most) = sees + identity[own], self.label_range.T
-        keep = (need <= most).all(axis=1) & (np.maximum(need, least).sum(axis=1) <= self.space.nodes)
-        for pattern in self.space.forbid:
-            for node in range(len(pattern.types)):
-                if all(node in edge for edge in pattern.edges) and len(_adjoining(pattern, node)) + 1 == len(
-                    pattern.types
-                ):
-                    keep &= ~self._covers(own, sees, pattern, node)
-        return own[keep], sees[keep]
+def _stars(space: GraphSpace) -> tuple[Ints, Ints]:
+    degrees = label_degrees(space)
+    identity = np.eye(len(degrees), dtype=np.int64)
+    blocks = [np.zeros((0, 1 + len(degrees)), dtype=np.int64)]
+    for label, options in enumerate(degrees):
+        for degree in options:
+            words = list(itertools.combinations_with_replacement(range(len(degrees)), degree))
+            counts = identity[np.array(words, dtype=np.int64).reshape(len(words), degree)].sum(axis=1)
+            blocks.append(np.column_stack([np.full(len(words), label), counts]))
+    stars = np.vstack(blocks)
+    stars = stars[fitting(space, stars[:, 0], stars[:, 1:]) & _observed(space, stars)]
+    return np.ascontiguousarray(stars[:, 0]), np.ascontiguousarray(stars[:, 1:])
 
-    def _groups(self) -> Ints:
-        levels, count = [self.label], self.labels
-        finer = [self.label * (self.width + 1) + self.degree, np.arange(self.colours)] if self.deep else []
-        for labels in finer:
-            names, groups = np.unique(labels, return_inverse=True)
-            if len(names) > len(np.unique(levels[-1])):
-                levels.append(groups + count)
-                count += len(names)
-        return np.array(levels)
+
+def _observed(space: GraphSpace, stars: Ints) -> Bools:
+    """Which stars are what is left of an allowed environment, once its edges' types and its rings are forgotten."""
+    environments = space.constraint(Environments)
+    if environments is None or environments.radius == 0:
+        return np.ones(len(stars), dtype=bool)
+    names = environments.labels or range(stars.shape[1] - 1)
+    seen = {(centre[0], *sorted(end[0] for _, end in arms)) for centre, arms in environments.allowed}
+    spelt = ((names[star[0]], *sorted(names[u] for u in np.repeat(range(len(names)), star[1:]))) for star in stars)
+    return np.array([star in seen for star in spelt], dtype=bool)
 
 
 def _adjoining(pattern: Pattern, node: int) -> set[int]:

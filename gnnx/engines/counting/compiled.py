@@ -29,7 +29,7 @@ class Tail:
         sums = [each for each in last if isinstance(each, ops.Aggregate)]
         rest = [each for each in last if each not in sums] + [table.drive]
         own = list(dict.fromkeys(x for each in rest for x in each.sources if x not in last))
-        tallies = colouring.tallies(colouring.label, colouring.sees)
+        tallies = table.limits.tallies(np.arange(colouring.colours), colouring.sees)
         builder = ReluBuilder([tallies.shape[1], *(each.width for each in (*own, *sums))], unit_count(rest))
         known = dict(zip((*own, *sums), builder.inputs[1:], strict=True))
         builder.extend(known, rest)
@@ -77,7 +77,7 @@ class CompiledPricer:
         colouring, space = table.colouring, table.colouring.space
         stars = kernel.Stars(
             np.ascontiguousarray(colouring.label),
-            np.ascontiguousarray(balance.coarse(colouring)),
+            np.ascontiguousarray(balance.ends(colouring)),
             colouring.degree,
             colouring.passable,
             colouring.onward,
@@ -120,7 +120,7 @@ class CompiledPricer:
 
     def _plain(self, weights: Floats) -> Prices:
         colours = self.table.colouring.colours
-        return Prices(weights, np.zeros(colours), np.zeros((colours, self.stars.coarse.max() + 1)))
+        return Prices(weights, np.zeros(colours), np.zeros((colours, balance.table_width(self.table.colouring))))
 
     def _sweep(self, prices: Prices, bar: float, share: float, room: int) -> kernel.Findings:
         """Bound every centre, then search them from the highest bound down. The limits hold wherever that stops."""

@@ -1,18 +1,23 @@
 """Which problems counting takes, and solving them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from gnnx.clock import Clock
 from gnnx.engines.counting import listing, shape
 from gnnx.engines.counting.colours import Colouring, star_count
+from gnnx.engines.counting.observed import EnvironmentColouring, environment_colouring
 from gnnx.engines.counting.pricing import ListedPricer, Pricer
 from gnnx.engines.counting.terms import Contributions
 from gnnx.engines.counting.tree import Tree
 from gnnx.engines.ledger import Ledger
 from gnnx.engines.problem import Problem
 from gnnx.graphs.space import GraphSpace
+from gnnx.network import operations as ops
+from gnnx.network.goal import Goal
+from gnnx.network.network import Network
 
 MOST_LABELS = 32
 MOST_LISTED = 250_000  # neighbourhoods
@@ -20,57 +25,82 @@ MOST_STARS = 6_000
 
 
 def suits(problem: Problem) -> bool:
-    """Whether `solve` takes the problem."""
+    """Whether `solve` takes the problem. Edge labels can be read only where they are part of the colours."""
     space = problem.space
-    plain = space.undirected and not space.self_loops and space.invariant
-    labels = space.features.alphabet_size <= MOST_LABELS and not (space.features.label_types or space.edge_labels)
-    shaped = problem.traced and shape.depth(problem.network) <= 2
-    return plain and labels and shaped and (_listable(problem) or _searchable(problem))
+    plain = space.undirected and not space.self_loops and space.invariant and space.features.discrete
+    if not (plain and problem.traced and shape.depth(problem.network) <= 2):
+        return False
+    if _observed(space) is not None:
+        return True
+    unlabelled = space.features.alphabet_size <= MOST_LABELS and not problem.network.reads_edges
+    return unlabelled and (_listable(problem) or (shape.additive(problem.network) and star_count(space) <= MOST_STARS))
 
 
 def prepare(problem: Problem) -> None:
     """Compile or load the kernel, if the problem needs it."""
     if suits(problem) and not _listable(problem):
-        space = GraphSpace(2, problem.space.features)
-        table = Contributions(problem.network, problem.goals[0], Colouring(space, deep=True))
-        _pricer(problem, table, Clock()).largest(np.zeros((1, table.size)))
+        colouring = Colouring(GraphSpace(2, problem.space.features), deep=True)
+        table = Contributions(problem.network, problem.goals[0], colouring)
+        _compiled(table, Clock()).largest(np.zeros((1, table.size)))
 
 
 def estimate(problem: Problem) -> float:
     """Rough seconds to a proof of every goal, or infinity if none is expected."""
-    if not suits(problem):
-        return math.inf
-    return len(problem.goals) * (0.2 + 2e-4 * listing.neighbourhood_count(problem.space, _deep(problem)))
+    return len(problem.goals) * (0.2 + 2e-4 * _neighbourhood_count(problem)) if suits(problem) else math.inf
 
 
 def solve(problem: Problem, ledger: Ledger, clock: Clock) -> None:
     """Offer graphs and prove bounds to the ledger, until it is settled, time is up or counting can do no more."""
-    if ledger.settled or clock.expired:
-        return
-    colouring = Colouring(problem.space, deep=_deep(problem))
-    least, most = problem.space.edge_range
-    if least > most or not len(colouring.sees):
-        ledger.prove(-math.inf)
-        return
+    if not (ledger.settled or clock.expired) and _search(problem, ledger, clock) and not ledger.settled:
+        _confirm_exhausted(problem, ledger, clock)
+
+
+def _search(problem: Problem, ledger: Ledger, clock: Clock) -> bool:
+    """Branch and price, and say whether it found that there is no graph beyond those offered."""
+    space = problem.space
+    colouring = _observed(space) or Colouring(space, deep=shape.depth(problem.network) == 2)
+    if space.edge_range[0] > space.edge_range[1] or not len(colouring.sees):
+        return True
     table = Contributions(problem.network, ledger.goal, colouring)
-    Tree(table, ledger, clock).search(_pricer(problem, table, clock))
+    listed = _listable(problem) or not shape.additive(problem.network)
+    pricer = ListedPricer.of(table, listing.all_neighbourhoods(colouring)) if listed else None
+    if pricer is not None and not len(pricer):
+        return True
+    tree = Tree(table, pricer or _compiled(table, clock), ledger, clock)
+    tree.search()
+    return ledger.standing.rest <= tree.floor
 
 
-def _pricer(problem: Problem, table: Contributions, clock: Clock) -> Pricer:
-    if _listable(problem):
-        return ListedPricer.of(table, listing.all_neighbourhoods(table.colouring))
+def _confirm_exhausted(problem: Problem, ledger: Ledger, clock: Clock) -> None:
+    """Weights cannot make a problem infeasible, so list the graphs again with a network that has none."""
+    blank = ops.linear(ops.Input("node", problem.space.features.width), np.zeros((problem.space.features.width, 1)))
+    goal = Goal(ledger.goal.target, np.ones((1, 1)))
+    bare = replace(problem, model=Network(ops.Pool(blank, "sum")), goals=(goal,), at_least=None, at_most=None)
+    listed = Ledger(bare, goal)
+    exhausted = _search(bare, listed, clock)
+    for each in listed.found:
+        ledger.offer(each.graph)
+    if exhausted and len(listed.found) < problem.top:
+        ledger.prove_rest(-math.inf)
+
+
+def _compiled(table: Contributions, clock: Clock) -> Pricer:
     from gnnx.engines.counting.compiled import CompiledPricer  # numba is slow to import
 
     return CompiledPricer.of(table, clock)
 
 
-def _deep(problem: Problem) -> bool:
-    return shape.depth(problem.network) == 2
+def _observed(space: GraphSpace) -> EnvironmentColouring | None:
+    """The colouring by environments, if its neighbourhoods can be listed."""
+    colouring = environment_colouring(space)
+    return colouring if colouring is not None and colouring.neighbourhood_count <= MOST_LISTED else None
 
 
-def _searchable(problem: Problem) -> bool:
-    return shape.additive(problem.network) and star_count(problem.space) <= MOST_STARS
+def _neighbourhood_count(problem: Problem) -> int:
+    if (colouring := _observed(problem.space)) is not None:
+        return colouring.neighbourhood_count
+    return listing.neighbourhood_count(problem.space, deep=shape.depth(problem.network) == 2)
 
 
 def _listable(problem: Problem) -> bool:
-    return listing.neighbourhood_count(problem.space, _deep(problem)) <= MOST_LISTED
+    return _neighbourhood_count(problem) <= MOST_LISTED

@@ -1,7 +1,12 @@
-"""The compiled search for the neighbourhoods that earn the most: branch and bound over one neighbour at a time.
+"""Compiled pricing: branch and bound over one neighbour at a time, for the highest reduced cost.
 
-With some neighbours chosen, each ReLU's input lies in a known range. Bounding each ReLU by a sum over the neighbours
-still open makes the reduced_costs such a sum too. The best candidate for each then bounds them all, and rules out the poor.
+With some neighbours chosen, each pre-activation `z = c + sum_s m_s` over the open slots s lies in a known range. For
+any knots with `sum_s k_s = -c`, subadditivity gives
+
+    relu(z) <= sum_s relu(m_s - k_s).
+
+ReLUs of positive weight that read only messages are bounded so, and the others by CROWN's lines. The reduced cost is
+then at most a sum over the open slots, and the best candidate for each slot bounds every way to fill them.
 """
 
 from typing import NamedTuple
@@ -21,7 +26,7 @@ class Stars(NamedTuple):
     """The colouring's arrays, with the stars and the least count of each label that a subproblem allows."""
 
     label: Ints
-    coarse: Ints
+    end: Ints
     degree: Ints
     passable: Ints
     onward: Ints
@@ -36,9 +41,11 @@ class Stars(NamedTuple):
 
 
 class ReducedCost(NamedTuple):
-    """A neighbourhood with centre s and neighbours c earns `own[s] + weight @ relu(units) + sum(scale[s] * sent[c] + arcs)`.
+    """A neighbourhood with centre s and neighbours c has the reduced cost
 
-    The units' inputs are `offset[s] + relu(units) @ links`, and the leading ones get `scale[s] * sum(message[c])`.
+        own[s] + weight @ relu(z) + sum_c (scale[s] * sent[c] + arcs[s, end[c]] - arcs[c, end[s]]),
+
+    where `z = offset[s] + relu(z) @ links`, plus `scale[s] * sum_c message[c]` for the leading units.
     `links[j]` is zero before column `reach[j]`, and the first `plain` units get messages but no links.
     """
 
@@ -55,7 +62,7 @@ class ReducedCost(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """The first `found[0]` neighbourhoods with their reduced_costs, and for each centre a limit on its neighbourhoods."""
+    """The first `found[0]` neighbourhoods with their reduced costs, and for each centre a limit on its own."""
 
     members: Ints
     reduced_costs: Floats
@@ -102,8 +109,8 @@ def sweep(
 ) -> int:
     """Search centres in turn, until about `work` candidates have been weighed or the findings is full. Say how many.
 
-    With a negative `share`, find every neighbourhood that earns more than `bar`. Otherwise find each centre's best, if it beats
-    both `bar` and that share of the best so far. With an infinite `bar`, only set each limit to a first bound.
+    With a negative `share`, find every neighbourhood above `bar`. Otherwise find each centre's best, if it beats both
+    `bar` and that share of the best so far. With an infinite `bar`, only set each limit to a first bound.
     A centre that takes more than `work` by itself is given up, and keeps that limit.
     """
     best, spent = -np.inf, 0
@@ -187,7 +194,7 @@ def _open(stars: Stars, earn: ReducedCost, frames: Frames, centre: int) -> None:
     for index in range(stars.start[centre * labels], stars.start[(centre + 1) * labels]):
         other = stars.partners[index]
         if stars.allowed[other] and _fits(need, stars.need[other], stars.nodes):
-            arcs = earn.arcs[centre, stars.coarse[other]] - earn.arcs[other, stars.coarse[centre]]
+            arcs = earn.arcs[centre, stars.end[other]] - earn.arcs[other, stars.end[centre]]
             frames.arcs[other] = arcs + earn.scale[centre] * earn.sent[other]
             frames.candidates[0, size] = other
             size += 1

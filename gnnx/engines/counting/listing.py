@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gnnx.engines.counting.colours import Colouring, Neighbourhoods, label_degrees, multisets, partner_count, star_count
+from gnnx.engines.counting.colours import Colouring, Neighbourhoods, label_degrees, multisets, star_count
 from gnnx.graphs.graph import Bools, Ints
 from gnnx.graphs.space import GraphSpace
 
@@ -11,7 +11,8 @@ def neighbourhood_count(space: GraphSpace, deep: bool) -> int:
     """At most how many neighbourhoods there are."""
     if not deep:
         return star_count(space)
-    degrees, partners, n = label_degrees(space), partner_count(space), space.nodes
+    degrees, n = label_degrees(space), space.nodes
+    partners = sum(multisets(len(degrees), degree - 1) for options in degrees for degree in options if degree)
     free = sum(multisets(partners, degree) for options in degrees for degree in options)
     if not 1 < n < 10:
         return free
@@ -31,11 +32,12 @@ def all_neighbourhoods(colouring: Colouring) -> Neighbourhoods:
         growing = colouring.degree[members[:, 0]] > slot
         finished.append(members[~growing])
         members, need = members[growing], need[growing]
-        key = members[:, 0] * colouring.labels + colouring.slots[members[:, 0], slot]
+        key = colouring.ports[members[:, 0], slot]
         sizes = start[key + 1] - start[key]
         parent = np.repeat(np.arange(len(key)), sizes)
         chosen = items[np.arange(len(parent)) + (start[key + 1] - np.cumsum(sizes))[parent]]
-        ordered = (chosen >= members[parent, slot]) | (slot == 0)
+        repeated = (colouring.ports[members[:, 0], slot - 1] == key) & (slot > 0)  # such slots are filled in order
+        ordered = (chosen >= members[parent, slot]) | ~repeated[parent]
         parent, chosen = parent[ordered], chosen[ordered]
         need = np.maximum(need[parent], colouring.need[chosen])
         fits = need.sum(axis=1) <= colouring.space.nodes
@@ -46,7 +48,7 @@ def all_neighbourhoods(colouring: Colouring) -> Neighbourhoods:
 
 
 def possible(colouring: Colouring, hoods: Neighbourhoods) -> Bools:
-    """Whether the neighbours can have their degrees, and the neighbourhood does not close off a part of a connected graph."""
+    """Whether the neighbours can have their degrees, and do not close off a part of a connected graph."""
     n, degree = colouring.space.nodes, colouring.degree[hoods.centre]
     spare = -np.sort(-np.append(colouring.degree - 1, 0)[hoods.around], axis=1)
     onward = np.append(colouring.onward, 0)[hoods.around].sum(axis=1) - degree * colouring.passable[hoods.centre]

@@ -1,4 +1,13 @@
-"""The linear program over the counts of some neighbourhoods, and the bound over all neighbourhoods that its duals prove."""
+"""The restricted master program: the linear program over the counts of some neighbourhoods.
+
+Write its rows as `lower <= A x + B v <= upper`, for counts x and the head's variables v, of which t is the objective.
+For any multipliers y at all, and with `side_i = upper_i` where y_i > 0 and `lower_i` elsewhere, every graph has
+
+    t <= y @ side + max over v's box of (t - y @ B v) + sum_k x_k (-y @ A_k).
+
+The first two parts are `base`, and `-y @ A_k` is the reduced cost of neighbourhood k. The solver only suggests y, so
+nothing that it drops or rounds can make this Lagrangian bound false.
+"""
 
 from dataclasses import dataclass
 
@@ -15,13 +24,14 @@ from gnnx.engines.counting.terms import Contributions
 from gnnx.graphs.graph import Floats, Ints
 
 PRIMAL, DUAL = 4, 1  # HiGHS's simplex strategies
+ROUNDING = 1e-13  # relative to the sizes of the bound's parts, and added to it
 
 
 @dataclass(frozen=True, eq=False)
 class MasterSolution:
-    """No graph of the subproblem scores above `base` plus what its nodes earn at `prices`, whatever the solver's errors.
+    """No graph of the subproblem scores above `base` plus the reduced costs of its nodes at `prices`.
 
-    `shortfall` is how far rows are broken, and `pressure` what a unit's output is worth beyond its upper limits.
+    `shortfall` is how far rows are broken. `variables` and the duals are in the rows' own scale.
     """
 
     value: float
@@ -30,7 +40,7 @@ class MasterSolution:
     shortfall: float
     base: float
     prices: Prices
-    pressure: Floats
+    secant_duals: Floats
     reduced_costs: Floats
     balance_duals: Floats
 
@@ -38,7 +48,8 @@ class MasterSolution:
 def new_solver(threads: int) -> highspy.Highs:
     highspy.Highs.resetGlobalScheduler(True)
     highs = highspy.Highs()
-    for name, value in {"output_flag": False, "threads": threads, "presolve": "off", "solver": "simplex"}.items():
+    settings = {"output_flag": False, "threads": threads, "presolve": "off", "solver": "simplex"}
+    for name, value in (settings | {"large_matrix_value": np.inf}).items():
         highs.setOptionValue(name, value)
     return highs
 
@@ -46,8 +57,8 @@ def new_solver(threads: int) -> highspy.Highs:
 class Master:
     """The rows are the head's, then the counts of groups, the node count, and balance rows as they are added.
 
-    Each of them may be broken at a `penalty`. So the program always has duals, they stay small,
-    and an empty subproblem shows as a bound that falls without end as the penalty rises.
+    Each that holds counts may be broken at a `penalty`. So the program always has duals, they stay small, and an empty
+    subproblem shows as a bound that falls without end as the penalty rises.
     """
 
     def __init__(
@@ -129,18 +140,19 @@ class Master:
         reduced[-1] += 1.0
         by_group = np.zeros(self.colouring.group_count)
         by_group[self.groups] = groups
+        parts = np.append(duals * sides, np.maximum(reduced * rows.least, reduced * rows.most))
         return MasterSolution(
-            value=-self.highs.getObjectiveValue(),
+            value=-self.highs.getObjectiveValue() * rows.unit,
             counts=values[self._count_columns],
             variables=values[: len(rows.least)],
             shortfall=float(values[self._slack_columns].sum()),
-            base=float(duals @ sides + np.maximum(reduced * rows.least, reduced * rows.most).sum()),
+            base=float(parts.sum() + ROUNDING * np.abs(parts).sum()) * rows.unit,
             prices=Prices(
-                -head @ rows.terms,
-                -by_group[self.colouring.groups].sum(axis=0) - nodes,
-                balance.arc_prices(self.colouring, self.keys, -balanced),
+                -head @ rows.terms * rows.unit,
+                -(by_group[self.colouring.groups].sum(axis=0) + nodes) * rows.unit,
+                balance.arc_prices(self.colouring, self.keys, -balanced * rows.unit),
             ),
-            pressure=np.bincount(rows.caps + 1, head, minlength=self.table.head.units + 1)[1:].astype(np.float64),
+            secant_duals=np.bincount(rows.caps + 1, head, minlength=self.table.head.units + 1)[1:].astype(np.float64),
             reduced_costs=-np.array(found.col_dual)[self._count_columns],
             balance_duals=balanced,
         )

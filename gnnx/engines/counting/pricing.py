@@ -1,4 +1,4 @@
-"""Where the linear programs get their columns."""
+"""Pricing: finding the columns of highest reduced cost for the master program."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,12 +12,15 @@ from gnnx.engines.counting.subproblem import Subproblem
 from gnnx.engines.counting.terms import Contributions
 from gnnx.graphs.graph import Bools, Floats, Ints
 
-BATCH = 60  # columns added to a linear program at once
+BATCH = 60  # columns added to the master program at once
 
 
 @dataclass(frozen=True, eq=False)
 class Prices:
-    """A neighbourhood earns `terms @ its terms + colours[its colour]`, and what `balance.arc_prices` says for each neighbour."""
+    """The master program's duals, in the form that pricing needs. A neighbourhood's reduced cost is
+
+    `terms @ its terms + colours[its colour]`, plus what `balance.arc_prices` says for each neighbour.
+    """
 
     terms: Floats
     colours: Floats
@@ -37,10 +40,10 @@ class Pricer(Protocol):
         """For each row of weights, a limit on its product with the terms of any neighbourhood."""
 
     def price(self, prices: Prices, least: float) -> tuple[float, Neighbourhoods]:
-        """A limit on what any neighbourhood earns, and some of the best among those that earn more than `least`."""
+        """A limit on every reduced cost, and some of the best neighbourhoods among those above `least`."""
 
     def above(self, prices: Prices, least: float) -> "Pricer":
-        """The pricer with no neighbourhood dropped that earns more than `least`."""
+        """A pricer that keeps every neighbourhood whose reduced cost is above `least`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +58,10 @@ class Catalogue:
     @cached_property
     def arcs(self) -> tuple[Ints, Ints]:
         """Where each neighbour's two prices lie in the flattened table. Padding is priced as the centre: at zero."""
-        coarse, centre = balance.coarse(self.table.colouring), self.hoods.members[:, :1]
-        around, width = np.where(self.hoods.around < 0, centre, self.hoods.around), coarse.max() + 1
-        return centre * width + coarse[around], around * width + coarse[centre]
+        colouring, centre = self.table.colouring, self.hoods.members[:, :1]
+        ends, width, edge = balance.ends(colouring), balance.table_width(colouring), colouring.edge_type[centre[:, 0]]
+        around = np.where(self.hoods.around < 0, centre, self.hoods.around)
+        return centre * width + ends[around] + edge, around * width + ends[centre] + edge
 
     def reduced_costs(self, prices: Prices) -> Floats:
         out, back = self.arcs

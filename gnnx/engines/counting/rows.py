@@ -1,4 +1,11 @@
-"""The head and the tallies as linear rows, shared by the linear programs and the MILP."""
+"""The head and the tallies as linear rows, shared by the master program and the MILP.
+
+For a pre-activation z in [l, u] with l < 0 < u, the output y = relu(z) is relaxed to the triangle
+
+    y >= 0,    y >= z,    y <= u (z - l) / (u - l),
+
+which is its convex hull. A unit whose sign is decided is exact.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,16 +16,44 @@ from numpy.typing import ArrayLike
 from gnnx.engines.counting.subproblem import Subproblem
 from gnnx.engines.counting.terms import Contributions
 from gnnx.graphs.graph import Floats, Ints
+from gnnx.linear.interval import Interval
+from gnnx.linear.program import power_of_two
+from gnnx.network.lines import enclose
 
 MARGIN = 1e-9  # relative: computed ranges are widened by this, against rounding
+SMALLEST = 1e-6  # relative: no quantity is scaled as if its range were narrower than this
+
+Largest = Callable[[Floats], Floats]
+"""For each row of weights, a limit on its product with the terms of any one node."""
+
+
+@dataclass(frozen=True, eq=False)
+class HeadScale:
+    """The objective lies between `least` and `most`. It is measured in `unit`s, and each ReLU in its own of `units`.
+
+    They are chosen so that one node adds about 1 to each, whatever the size of the weights.
+    """
+
+    least: float
+    most: float
+    unit: float
+    units: Floats
+
+    @classmethod
+    def of(cls, table: Contributions, whole: Subproblem, largest: Largest) -> "HeadScale":
+        low, high = column_ranges(table, whole, np.arange(table.head.units, len(table.head.bias)), largest)
+        least, most = float(low.min()), float(high.min())
+        span = max(1.0, most - least, SMALLEST * abs(most))
+        sizes = np.maximum(np.maximum(-whole.lower, whole.upper), SMALLEST)
+        return cls(least, most, float(power_of_two(span / table.nodes)), power_of_two(sizes / table.nodes))
 
 
 @dataclass(frozen=True, eq=False)
 class HeadRows:
     """`lower <= terms @ totals + variables @ v <= upper`, where `totals` are the terms summed over the nodes.
 
-    v holds each unit's input, then each unit's output, then the objective, and lies between `least` and `most`.
-    `caps[row]` is the unit whose output the row limits from above, or -1.
+    v lies between `least` and `most`. It holds each unit's pre-activation, each unit's output, the number of each ring
+    system, and the objective in multiples of `unit`. `caps[row]` is the unit whose secant the row is, or -1.
     """
 
     terms: Floats
@@ -28,24 +63,25 @@ class HeadRows:
     caps: Ints
     least: Floats
     most: Floats
+    unit: float
 
 
-def head_rows(table: Contributions, subproblem: Subproblem, objective: tuple[float, float]) -> HeadRows:
-    """Exact for a unit whose sign the subproblem decides. Others get the triangle."""
-    head, units, low, high = table.head, table.head.units, subproblem.lower, subproblem.upper
-    term, variable = np.eye(table.size), np.eye(2 * units + 1)
-    before, after = variable[:units], variable[units:-1]
-    slope, intercept = _secants(low, high)
-    live = np.flatnonzero(high > 0)
-    tallies = table.size - table.tallies.start
-    reads = -head.links.T @ after
+def head_rows(table: Contributions, subproblem: Subproblem, scale: HeadScale) -> HeadRows:
+    head, units, limits = table.head, table.head.units, table.limits
+    low, high = subproblem.lower / scale.units, subproblem.upper / scale.units
+    term, variable = np.eye(table.size), np.eye(2 * units + len(subproblem.systems) + 1)
+    before, after, systems = variable[:units], variable[units : 2 * units], variable[2 * units : -1]
+    lines, live = enclose("relu", Interval(low, high)), np.flatnonzero(high > 0)
+    sizes = np.append(scale.units, np.full(len(head.bias) - units, scale.unit))
+    driven, bias = term[table.driven] / sizes[:, None], head.bias / sizes
+    reads = (head.links[live].T * scale.units[live] / sizes[:, None]) @ after[live]
+    least, most = np.append(subproblem.edges[0], limits.lower), np.append(subproblem.edges[1], limits.upper)
     blocks: list[tuple[ArrayLike, Floats, ArrayLike, ArrayLike, ArrayLike]] = [
-        (-term[:units], before + reads[:units], head.bias[:units], head.bias[:units], -1),
-        (-term[units : table.driven.stop], variable[-1] + reads[units:], -np.inf, head.bias[units:], -1),
+        (-driven[:units], before - reads[:units], bias[:units], bias[:units], -1),
+        (-driven[units:], variable[-1] - reads[units:], -np.inf, bias[units:], -1),
         (0.0, after[live] - before[live], 0.0, np.inf, -1),
-        (0.0, after[live] - slope[live, None] * before[live], -np.inf, intercept[live], live),
-        (term[table.tallies][:1], np.zeros((1, len(variable))), *subproblem.edges, -1),
-        (term[table.tallies][1:], np.zeros((tallies - 1, len(variable))), 1.0, np.inf, -1),
+        (0.0, after[live] - lines.upper_slope[live, None] * before[live], -np.inf, lines.upper_offset[live], live),
+        (term[table.tallies], np.vstack([0 * variable[0], limits.systems @ systems]), least, most, -1),
     ]
     count = sum(len(block[1]) for block in blocks)
     rows = HeadRows(
@@ -54,8 +90,9 @@ def head_rows(table: Contributions, subproblem: Subproblem, objective: tuple[flo
         np.empty(count),
         np.empty(count),
         np.empty(count, dtype=np.int64),
-        least=np.concatenate([low, np.maximum(low, 0.0), objective[:1]]),
-        most=np.concatenate([high, np.maximum(high, 0.0), objective[1:]]),
+        least=np.concatenate([low, np.maximum(low, 0.0), subproblem.systems[:, 0], [scale.least / scale.unit]]),
+        most=np.concatenate([high, np.maximum(high, 0.0), subproblem.systems[:, 1], [scale.most / scale.unit]]),
+        unit=scale.unit,
     )
     start = 0
     for block in blocks:
@@ -64,13 +101,8 @@ def head_rows(table: Contributions, subproblem: Subproblem, objective: tuple[flo
     return rows
 
 
-def tightened(
-    table: Contributions, subproblem: Subproblem, largest: Callable[[Floats], Floats], first: bool
-) -> Subproblem:
-    """Narrow the range of each undecided unit, layer by layer, leaving out the first layer unless `first`.
-
-    `largest` bounds each row of weights times the terms of any one node.
-    """
+def tightened(table: Contributions, subproblem: Subproblem, largest: Largest, first: bool) -> Subproblem:
+    """Narrow the range of each undecided unit, layer by layer, leaving out the first layer unless `first`."""
     head, units = table.head, table.head.units
     depth = np.zeros(units, dtype=np.int64)
     for unit in np.flatnonzero(~head.first):
@@ -86,34 +118,29 @@ def tightened(
 
 
 def column_ranges(
-    table: Contributions, subproblem: Subproblem, columns: Ints, largest: Callable[[Floats], Floats]
+    table: Contributions, subproblem: Subproblem, columns: Ints, largest: Largest
 ) -> tuple[Floats, Floats]:
-    """The range of some of the head's columns, by substituting linear bounds back to the terms."""
-    head, low, high = table.head, subproblem.lower, subproblem.upper
-    weights = np.zeros((2 * len(columns), table.size))
-    weights[np.arange(len(weights)), np.tile(columns, 2)] = np.repeat([1.0, -1.0], len(columns))
+    """The range of some of the head's columns, by back-substitution as in CROWN, or by intervals if that is tighter.
+
+    Replacing each ReLU, last first, by a line above or below it leaves `w @ totals + c`, and that is at most
+    `n max(w @ terms) + c`.
+    """
+    head = table.head
+    low, high = (np.where(np.isfinite(end), end, 0.0) for end in (subproblem.lower, subproblem.upper))  # not yet read
+    lines, signed = enclose("relu", Interval(low, high)), np.tile(columns, 2)
+    weights = np.zeros((len(signed), table.size))
+    weights[np.arange(len(weights)), signed] = np.repeat([1.0, -1.0], len(columns))
     driven, constant = weights[:, table.driven], np.zeros(len(weights))
     direct = driven @ head.links.T
-    read = np.flatnonzero(direct.any(axis=0))
-    boxed = np.maximum(direct[:, read] * np.maximum(low[read], 0), direct[:, read] * np.maximum(high[read], 0))
-    plain = np.where(head.inputs[:, np.tile(columns, 2)].any(axis=0), np.inf, boxed.sum(axis=1) + driven @ head.bias)
-    for unit in range(read.max(initial=-1), -1, -1):
-        pull = driven @ head.links[unit]
-        if high[unit] <= 0 or not pull.any():
-            continue
-        if low[unit] >= 0:
-            driven[:, unit] += pull
-            continue
-        driven[:, unit] += np.minimum(pull, 0.0) * (high[unit] > -low[unit])
-        slope = high[unit] / (high[unit] - low[unit])
-        driven[:, unit] += np.maximum(pull, 0.0) * slope
-        constant -= np.maximum(pull, 0.0) * slope * low[unit]
-    bound = np.minimum(table.nodes * largest(weights) + driven @ head.bias + constant, plain)
-    bound += MARGIN * np.maximum(1.0, np.abs(bound))
-    return -bound[len(columns) :], bound[: len(columns)]
-
-
-def _secants(low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """The line through a ReLU's values at the ends of each range."""
-    slope = np.where(low >= 0, 1.0, np.maximum(high, 0.0) / np.maximum(high - low, 1e-300))
-    return slope, -slope * np.minimum(low, 0.0)
+    boxed = np.maximum(direct * np.maximum(low, 0), direct * np.maximum(high, 0)).sum(axis=1) + driven @ head.bias
+    for unit in range(np.flatnonzero(direct.any(axis=0)).max(initial=-1), -1, -1):
+        if high[unit] > 0 and (factor := driven @ head.links[unit]).any():
+            above, below = np.maximum(factor, 0.0), np.minimum(factor, 0.0)
+            driven[:, unit] += above * lines.upper_slope[unit] + below * lines.lower_slope[unit]
+            constant += above * lines.upper_offset[unit] + below * lines.lower_offset[unit]
+    summed = table.nodes * largest(weights)
+    rounding = MARGIN * np.maximum(1.0, np.abs(summed) + np.abs(driven) @ np.abs(head.bias) + np.abs(constant))
+    bound = np.minimum(
+        summed + driven @ head.bias + constant, np.where(head.inputs[:, signed].any(axis=0), np.inf, boxed)
+    )
+    return -(bound + rounding)[len(columns) :], (bound + rounding)[: len(columns)]

@@ -14,7 +14,8 @@ from gnnx.network.network import Network
 def hops(network: Network) -> dict[ops.Operation, float]:
     """How many rounds of Weisfeiler-Lehman refinement decide each operation's rows, or infinity if counting cannot.
 
-    An arc's row is decided by the colour of its target, together with the colour one round earlier of its source.
+    An arc's row is decided by its label, the colour of its target, and the colour one round earlier of its source.
+    Unlike `Network.hops`, this counts a degree as a round.
     """
     found: dict[ops.Operation, float] = {}
     for operation in network.operations:
@@ -62,7 +63,7 @@ def _hops(operation: ops.Operation, inner: float) -> float:
         case _ if operation.level == "graph":
             return inner if piecewise_linear(operation) else math.inf
         case ops.Input():
-            return 0 if operation.level == "node" else math.inf
+            return 0
         case ops.Degree():
             return 1
         case ops.Gather():
@@ -73,6 +74,6 @@ def _hops(operation: ops.Operation, inner: float) -> float:
             return max(inner, 1) + 1
         case ops.Aggregate() | ops.Attend():
             return inner + 1
-        case ops.Affine() | ops.Activate() | ops.Embed():
+        case ops.Rowwise():
             return inner
     return math.inf

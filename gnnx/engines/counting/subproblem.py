@@ -5,20 +5,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gnnx.engines.counting.colours import Colouring
+from gnnx.engines.counting.terms import Contributions
 from gnnx.graphs.graph import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Subproblem:
-    """The graphs with the edge count, the number of nodes in some groups, and each unit's input in these ranges."""
+    """The graphs within some ranges: of the edge count, of the number of nodes in some groups, of the number of each
+    ring system, and of each of the head's pre-activations.
+    """
 
     edges: tuple[int, int]
     counts: dict[int, tuple[int, int]]
+    systems: Ints
     lower: Floats
     upper: Floats
 
-    def count_range(self, group: int, nodes: int) -> tuple[int, int]:
-        return self.counts.get(group, (0, nodes))
+    @classmethod
+    def whole(cls, table: Contributions) -> "Subproblem":
+        colouring, most, endless = table.colouring, table.limits.most_systems, np.full(table.head.units, np.inf)
+        counts = {label: (least, most) for label, (least, most) in enumerate(colouring.label_range.tolist())}
+        return cls(colouring.space.edge_range, counts, np.column_stack([0 * most, most]), -endless, endless)
 
     def label_range(self, labels: int) -> Ints:
         return np.array([self.counts[label] for label in range(labels)])
@@ -27,8 +34,13 @@ class Subproblem:
         return [replace(self, edges=edges) for edges in ((self.edges[0], most), (most + 1, self.edges[1]))]
 
     def split_count(self, group: int, most: int, nodes: int) -> list["Subproblem"]:
-        low, high = self.count_range(group, nodes)
+        low, high = self.counts.get(group, (0, nodes))
         return [replace(self, counts=self.counts | {group: part}) for part in ((low, most), (most + 1, high))]
+
+    def split_system(self, system: int, most: int) -> list["Subproblem"]:
+        fewer, more = self.systems.copy(), self.systems.copy()
+        fewer[system, 1], more[system, 0] = most, most + 1
+        return [replace(self, systems=fewer), replace(self, systems=more)]
 
     def split_unit(self, unit: int) -> list["Subproblem"]:
         chosen = np.arange(len(self.lower)) == unit
@@ -53,8 +65,3 @@ class Subproblem:
                 total += np.maximum(fewest - count, 0)
             keep &= total <= n
         return keep
-
-
-def whole_space(colouring: Colouring, units: int) -> Subproblem:
-    counts = {label: (least, most) for label, (least, most) in enumerate(colouring.label_range.tolist())}
-    return Subproblem(colouring.space.edge_range, counts, np.full(units, -np.inf), np.full(units, np.inf))

@@ -4,6 +4,7 @@ import numpy as np
 
 from gnnx.engines.counting import shape
 from gnnx.engines.counting.colours import Colouring, Neighbourhoods
+from gnnx.engines.counting.limits import Limits
 from gnnx.engines.counting.relus import head_form
 from gnnx.graphs.batch import Batch, Rows
 from gnnx.graphs.graph import Floats, Ints
@@ -27,8 +28,9 @@ class Contributions:
         self.network, self.colouring = network, colouring
         self.nodes = colouring.space.nodes
         self.head = head_form(network, goal)
+        self.limits = Limits(colouring)
         self.driven = slice(0, len(self.head.bias))
-        self.size = self.driven.stop + 1 + sum(len(pattern.types) for pattern in colouring.space.require)
+        self.size = self.driven.stop + 1 + len(self.limits.lower)
         self.tallies = slice(self.driven.stop, self.size)
         pools = shape.pools(network)
         *blocks, self.per_edge = np.split(self.head.inputs, np.cumsum([pool.width for pool in pools]))
@@ -49,7 +51,7 @@ class Contributions:
         for start in range(0, len(hoods), CHUNK):
             part, rows = hoods[start : start + CHUNK], terms[start : start + CHUNK]
             batch = self._unfolded(np.unique(part.members[part.members >= 0]), part.members)
-            rows[:, self.tallies] = colouring.tallies(colouring.label[part.centre], colouring.sees_of(part))
+            rows[:, self.tallies] = self.limits.tallies(part.centre, colouring.sees_of(part))
             edges = rows[:, self.tallies][:, :1]
             rows[:, self.driven] = self._body.values(batch)[self.drive][: len(part)] + edges * self.per_edge
         return terms
@@ -66,10 +68,14 @@ class Contributions:
         that it gives a node with that neighbourhood in any graph.
         """
         colouring, first = self.colouring, len(members)
-        root, slot = np.nonzero(members[:, 1:] >= 0)
-        arcs = [np.stack([first + np.searchsorted(colours, members[root, 1 + slot]), root])]
+        root, _, other, edge = colouring.arcs(Neighbourhoods(members))
+        arcs = [np.stack([first + np.searchsorted(colours, other), root, edge])]
         if colouring.deep:
-            colour, slot = np.nonzero(colouring.slots[colours] >= 0)
-            arcs.append(np.stack([first + len(colours) + colouring.slots[colours[colour], slot], first + colour]))
+            place, slot = np.nonzero(colouring.slots[colours] >= 0)
+            at = colours[place], slot
+            arcs.append(np.stack([first + len(colours) + colouring.slots[at], first + place, colouring.edge_type[at]]))
         labels = np.concatenate([colouring.label[members[:, 0]], colouring.label[colours], range(colouring.labels)])
-        return Batch(np.array([0, len(labels)]), Rows(colouring.rows, labels), np.hstack(arcs))
+        ends, edges = np.hstack(arcs), None
+        if colouring.edge_label is not None and self.network.reads_edges:
+            edges = Rows(np.eye(colouring.space.edge_labels), colouring.edge_label[ends[2]])
+        return Batch(np.array([0, len(labels)]), Rows(colouring.rows, labels), ends[:2], edges)

@@ -14,6 +14,7 @@ from gnnx.engines.milp.formulation import Formulation, Plan
 from gnnx.engines.milp.rounds import Rounds
 from gnnx.engines.milp.topologies import topology_count
 from gnnx.engines.problem import Problem
+from gnnx.engines.solvers.audit import audited
 from gnnx.errors import SpecError, UsageError
 from gnnx.files import atomic
 from gnnx.network.bounds import EmptySpaceError, root_bound
@@ -39,6 +40,10 @@ def estimate(problem: Problem) -> float:
 
 def solve(problem: Problem, ledger: Ledger, clock: Clock) -> None:
     """Offer graphs and prove bounds to the ledger, until it is settled, time is up or nothing more can be learned."""
+    audited(ledger, clock, lambda: _solve(problem, ledger, clock))
+
+
+def _solve(problem: Problem, ledger: Ledger, clock: Clock) -> None:
     goal = ledger.goal
     ledger.prove(root_bound(problem, goal) if _tuned(problem) else problem.interval_bound(goal))
     if _counts(problem) and not ledger.settled:

@@ -1,13 +1,13 @@
 """Solves one formulation, again and again until its bound answers the ledger's question.
 
 Between rounds, graphs already offered are cut off, enclosures are refined, and forbidden patterns are cut where they
-turned up. Every solution is rounded and replayed, so only the bound is ever taken on the solver's word.
+turned up. Every solution is rounded and replayed, so only the bound is ever taken on the solver's word. That there is
+no graph left is believed only of the graph constraints alone, since weights cannot make a problem infeasible.
 """
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,34 +15,33 @@ from gnnx.clock import Clock
 from gnnx.engines.ledger import Ledger
 from gnnx.engines.milp import patterns, symmetry
 from gnnx.engines.milp.formulation import Formulation, Plan
+from gnnx.engines.milp.layout import Layout
 from gnnx.engines.problem import tolerance
-from gnnx.engines.solvers.base import Outcome, Request, Values
+from gnnx.engines.solvers import audit
+from gnnx.engines.solvers.base import Outcome, Request, SolverState
 from gnnx.engines.solvers.registry import maximise
 from gnnx.errors import ProofError
 from gnnx.graphs.graph import Floats, Graph
+from gnnx.linear.expression import Linear
+from gnnx.linear.program import NOISE, Program
 
 START_TOLERANCE = 1e-6
-RESOLUTION = 1e-11  # no bound is trusted more finely than this share of the logits' range
 MOST_NEW_CUTS = 500
-
-
-def settles(ledger: Ledger, bound: float) -> bool:
-    """Whether this bound on the graphs not yet offered would answer the ledger's question."""
-    return replace(ledger, standing=replace(ledger.standing, rest=min(bound, ledger.standing.rest))).settled
 
 
 def start_of(formulation: Formulation, graph: Graph, value: float) -> Floats:
     """A value for every variable. The formulation must admit the graph, at the value that the network gives it."""
     x = formulation.program.complete(symmetry.relabel(formulation.plan.problem.space, graph))
     violation, objective = formulation.program.violation(x), float(formulation.objective.at(x))
-    if violation > START_TOLERANCE or abs(objective - value) > tolerance(value) + _blur(formulation.plan):
+    if violation > START_TOLERANCE or abs(objective - value) > tolerance(value) + _rounding(formulation.plan):
         raise ProofError(f"the MILP gives {objective} for a graph that scores {value}, with a row off by {violation}")
     return x
 
 
-def _blur(plan: Plan) -> float:
+def _rounding(plan: Plan) -> float:
+    """How far rounding in the coefficients may move the objective."""
     span = plan.head.states[-1].times(plan.goal.rows.T)
-    return RESOLUTION * float(np.maximum(span.upper, -span.lower).max())
+    return NOISE * float(np.maximum(span.upper, -span.lower).max())
 
 
 class Rounds:
@@ -55,7 +54,7 @@ class Rounds:
         self._knots: dict[int, Floats] = {}
         self._seen: list[Graph] = []
         self._floor = -math.inf  # the best replayed value of a graph in the current model
-        self._trusted = True
+        self._refuted = ledger.standing.refuted  # when the current round began
         self._placements = {
             pattern: patterns.placements(pattern, self._space.nodes)
             if patterns.placement_count(pattern, self._space.nodes) <= patterns.MOST_PLACEMENTS
@@ -64,58 +63,105 @@ class Rounds:
         }
 
     def run(self) -> float:
+        """Without a solver to trust, a whole discrete space is listed, and a region is left to be split."""
         with suppress(TimeoutError):
-            while not self._done() and self._round():
-                pass
+            while not self._done():
+                if audit.distrusted(self.ledger):
+                    listable = self.plan.region is None and self._space.features.discrete
+                    going = listable and self._another_graph() is not None
+                else:
+                    going = self._round()
+                if self.ledger.standing.refuted > self._refuted:
+                    self.bound, self._refuted = math.inf, self.ledger.standing.refuted
+                elif not going:
+                    break
         return self.bound
 
     def _done(self) -> bool:
-        return self.clock.expired or not self._trusted or settles(self.ledger, self.bound)
+        withdrawn = self.ledger.standing.refuted > self._refuted
+        return withdrawn or self.clock.expired or self.ledger.settled_by(self.bound)
 
     def _round(self) -> bool:
         """Solve once, and say whether another round could learn more."""
-        ledger, problem, formulation = self.ledger, self.plan.problem, Formulation(self.plan, self._knots)
-        layout, discrete = formulation.layout, self._space.features.discrete
-        for pattern, where in self._placements.items():
-            patterns.forbid(formulation.program, pattern, where, layout.skeleton, layout.types)
-        start, self._floor = None, -math.inf
-        if discrete and (self._seen or problem.top > 1 or ledger.seek_ties):
-            for graph in (*self._seen, *(kept.graph for kept in ledger.found)):
-                layout.exclude(graph)
-        elif ledger.found and self.plan.region is None:
-            self._floor = ledger.found[0].value
-            start = start_of(formulation, ledger.found[0].graph, self._floor)
-        seen, cuts = len(self._seen), sum(map(len, self._placements.values()))
-        outcome = self._solve(formulation, start)
+        formulation, known = Formulation(self.plan, self._knots), self._learned()
+        outcome = self._solve(formulation)
+        if outcome.bound == -math.inf and not self._done():
+            if (value := self._another_graph()) is not None:
+                self.ledger.withdraw(f"it found no graph, and there is one that scores {value:.7g}")
+            return False
         if outcome.values is None or outcome.status == "stopped" or self._done():
             return False
-        x = _vector(formulation, outcome.values)
-        if not discrete:
-            self._polish(layout.read(x))
-        knots = {place: enclosure.refined(x) for place, enclosure in enumerate(formulation.enclosures)}
+        if not self._space.features.discrete:
+            self._polish(formulation.layout.read(outcome.values))
+        knots = {place: enclosure.refined(outcome.values) for place, enclosure in enumerate(formulation.enclosures)}
         refined = any(knots[place] is not old.knots for place, old in enumerate(formulation.enclosures))
         self._knots = knots
-        return refined or (discrete and len(self._seen) > seen) or sum(map(len, self._placements.values())) > cuts
+        if refined or self._learned() > known:
+            return True
+        self._explain(outcome)
+        return False
 
-    def _solve(self, formulation: Formulation, start: Floats | None) -> Outcome:
-        problem, program = self.plan.problem, formulation.program
+    def _learned(self) -> int:
+        """How many cuts there are."""
+        return len(self._seen) * self._space.features.discrete + sum(map(len, self._placements.values()))
+
+    def _cut(self, layout: Layout, graphs: bool) -> None:
+        """Forbid the patterns, and with `graphs` cut off all that have been offered."""
+        for pattern, where in self._placements.items():
+            patterns.forbid(layout.program, pattern, where, layout.skeleton, layout.types)
+        for graph in (*self._seen, *(kept.graph for kept in self.ledger.found)) if graphs else ():
+            layout.exclude(graph)
+
+    def _solve(self, formulation: Formulation) -> Outcome:
+        ledger, problem = self.ledger, self.plan.problem
+        listing = self._space.features.discrete and bool(self._seen or problem.top > 1 or ledger.seek_ties)
+        self._cut(formulation.layout, listing)
+        start, self._floor = None, -math.inf
+        if ledger.found and not listing and self.plan.region is None:
+            try:
+                start, self._floor = (
+                    start_of(formulation, ledger.found[0].graph, ledger.found[0].value),
+                    ledger.found[0].value,
+                )
+            except ProofError as error:
+                ledger.withdraw(str(error))
+                return Outcome("stopped", math.inf)
         asserted = problem.at_least is not None or problem.at_most is not None
         request = Request(
-            *program.to_pulp(formulation.objective, self.clock),
+            formulation.program,
+            formulation.objective + _rounding(self.plan),
             problem.options,
             self.clock.left,
-            start=None if start is None else dict(zip(program.names, start.tolist(), strict=True)),
-            cutoff=self.ledger.cutoff - 2 * _blur(self.plan) if self.plan.tuned or asserted else -math.inf,
+            start=start,
+            cutoff=ledger.cutoff if self.plan.tuned or asserted else -math.inf,
             gap=1e-6 if asserted else max(1e-6, 0.9 * problem.options.gap),
-            on_solution=lambda values: self._take(formulation.layout.read(_vector(formulation, values))),
-            on_bound=self._prove,
+            careful=audit.careful(ledger),
+            on_solution=lambda values: self._take(formulation.layout.read(values)),
+            on_state=self._watch,
             stop=self._done,
         )
-        outcome = maximise(request)
-        self._prove(outcome.bound, 0)
-        return outcome
+        return maximise(request)
 
-    def _take(self, graph: Graph) -> None:
+    def _another_graph(self) -> float | None:
+        """Ask the graph constraints alone for an allowed graph not yet offered. Returns its value, if there is one."""
+        self._floor = -math.inf
+        while not self._done():
+            layout = Layout(Program(), self._space, self.plan.region, self.plan.tuned, lettered=False)
+            self._cut(layout, self._space.features.discrete)
+            known = self._learned()
+            request = Request(layout.program, Linear.of(0.0), self.plan.problem.options, self.clock.left)
+            outcome = maximise(request)
+            if outcome.values is None:
+                if outcome.status == "exhausted":
+                    self._accept(-math.inf)
+                return None
+            if (value := self._take(layout.read(outcome.values))) > -math.inf:
+                return value
+            if self._learned() == known:
+                return None
+        return None
+
+    def _take(self, graph: Graph) -> float:
         value = self.ledger.offer(graph)
         self._floor = max(self._floor, value)
         self._seen.append(graph)
@@ -124,29 +170,41 @@ class Rounds:
             for pattern, where in self._placements.items():
                 found = patterns.matches(pattern, graph.skeleton, types, MOST_NEW_CUTS)
                 self._placements[pattern] = np.vstack([where, found])
+        return value
 
-    def _prove(self, bound: float, nodes: int) -> None:
-        bound += _blur(self.plan)
-        if nodes:
-            self.ledger.count(nodes, self.ledger.standing.fraction)
-        if bound < self._floor - tolerance(self._floor):  # the solver has lost a graph of its own model to rounding
-            self._trusted = False
-        if self._trusted and bound < self.bound:
+    def _watch(self, state: SolverState) -> None:
+        if state.explored:
+            whole = self.plan.region is None
+            self.ledger.count(
+                state.explored, self.ledger.standing.fraction, state.open if whole else self.ledger.standing.open
+            )
+        if self.ledger.standing.refuted > self._refuted:
+            return
+        if state.bound < self._floor - 0.5 * tolerance(self._floor):
+            self.ledger.withdraw(f"a graph scores {self._floor:.7g}, above its bound of {state.bound:.7g}")
+        elif state.bound > -math.inf:
+            self._accept(state.bound)
+
+    def _accept(self, bound: float) -> None:
+        if bound < self.bound:
             self.bound = bound
+            self.ledger.rely()
             self.report(bound)
+
+    def _explain(self, outcome: Outcome) -> None:
+        """Say why a finished solve leaves a gap, unless splitting the region may still close it."""
+        best = self.ledger.standing.value(1)
+        if not self._done() and (self.plan.region is None or outcome.allowance > 0.5 * tolerance(best)):
+            self.ledger.withhold(
+                f"The network's values span too wide a range for a solver: it finished with a bound of "
+                f"{outcome.bound:.7g}, and cannot tell whether any graph comes nearer to that than {best:.7g}."
+            )
 
     def _polish(self, graph: Graph) -> None:
         """Offer the best features that leave every binary as this graph sets it, which is a linear program."""
         formulation = Formulation(self.plan, self._knots)
         program, x = formulation.program, formulation.program.complete(graph)
         program.lower, program.upper = (np.where(program.integer, x, end) for end in (program.lower, program.upper))
-        model, objective = program.to_pulp(formulation.objective, self.clock)
-        values = maximise(Request(model, objective, self.plan.problem.options, self.clock.left)).values
+        values = maximise(Request(program, formulation.objective, self.plan.problem.options, self.clock.left)).values
         if values is not None:
-            self.ledger.offer(formulation.layout.read(_vector(formulation, values)))
-
-
-def _vector(formulation: Formulation, values: Values) -> Floats:
-    """A solution as an array. The solver never sees a variable that no row mentions."""
-    program = formulation.program
-    return np.array(list(map(values.get, program.names, program.lower)))
+            self.ledger.offer(formulation.layout.read(values))

@@ -1,39 +1,44 @@
 """What every solver adapter is asked, and what it answers."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
-
-import pulp
+from typing import Literal, NamedTuple
 
 from gnnx.engines.problem import Options
+from gnnx.graphs.graph import Floats
+from gnnx.linear.expression import Linear
+from gnnx.linear.program import Program
 
-Values = Mapping[str, float]
-"""A value for each variable, by its name."""
+
+class SolverState(NamedTuple):
+    """A bound that means what `Outcome.bound` does, the nodes explored since the last state, and those now open."""
+
+    bound: float
+    explored: int
+    open: int | None
 
 
 @dataclass(frozen=True)
 class Request:
-    """Maximise `objective` under the constraints of `model`, whose own objective and sense are overwritten.
+    """Maximise `objective` over `program`. Solutions have a value for each of the program's variables.
 
-    `start` gives a value to every variable. Solutions that do not beat `cutoff` are of no interest.
-    `gap` is relative to max(1, |objective|). The solver's own model is rebuilt at each call, so the caller may
-    add constraints or change bounds between calls.
+    Those that do not beat `cutoff` are of no interest. `gap` is relative to max(1, |objective|). If `careful`, the
+    rows are loosened past the solver's tolerances and its presolve is off, which is slower and harder to mislead.
 
-    `on_solution` sees each improving solution, the last included. `on_bound` sees a bound that means what
-    `Outcome.bound` does, and the nodes explored since it was last called. `stop` is polled.
+    `on_solution` sees each improving solution, the last included. `stop` is polled.
     """
 
-    model: pulp.LpProblem
-    objective: pulp.LpAffineExpression
+    program: Program
+    objective: Linear
     options: Options
     seconds: float
-    start: Values | None = None
+    start: Floats | None = None
     cutoff: float = -math.inf
     gap: float = 1e-6
-    on_solution: Callable[[Values], None] = lambda values: None
-    on_bound: Callable[[float, int], None] = lambda bound, nodes: None
+    careful: bool = False
+    on_solution: Callable[[Floats], None] = lambda values: None
+    on_state: Callable[[SolverState], None] = lambda state: None
     stop: Callable[[], bool] = lambda: False
 
 
@@ -41,11 +46,13 @@ class Request:
 class Outcome:
     """No solution of the model exceeds `bound`, which is never below the cutoff and is infinite if nothing is known.
 
-    `exhausted` says that no solution beats the cutoff: without one, that the model is infeasible.
+    `exhausted` says that no solution was found to beat the cutoff: without one, that the model is infeasible.
     `objective` and `values` describe the best solution, if there is one; it may lie below the cutoff.
+    The bound includes `allowance`, for what the solver cannot resolve of the objective's range.
     """
 
     status: Literal["optimal", "exhausted", "stopped"]
     bound: float
     objective: float | None = None
-    values: Values | None = None
+    values: Floats | None = None
+    allowance: float = 0.0

@@ -1,10 +1,12 @@
 """CBC, the program that comes with PuLP. It reports only at its end, and its bound only in its log."""
 
 import math
+import platform
 import re
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -22,7 +24,10 @@ LOG_ROUNDING = 1e-3  # the log gives the lower bound to three decimals
 
 
 def program() -> str:
-    path = shutil.which(pulp.apis.coin_api.pulp_cbc_path) or shutil.which("cbc")
+    """PuLP's build, or else one on PATH. On Apple Silicon that comes first, since PuLP's is for Intel."""
+    names = [pulp.PULP_CBC_CMD.pulp_cbc_path, "cbc"]
+    emulated = sys.platform == "darwin" and platform.machine() == "arm64"
+    path = next(filter(None, map(shutil.which, reversed(names) if emulated else names)), None)
     if path is None:
         raise InputError("The solver cbc is not installed: PuLP has no build for this machine and none is on PATH.")
     return path
@@ -55,11 +60,13 @@ def _run(session: Session, folder: Path) -> None:
         "sec": min(max(session.clock.left, 0.01), 1e8),
         "timeMode": "elapsed",
         "ratio": request.gap,
-        "allow": request.gap,
+        "allow": session.absolute_gap,
         "increment": FEASIBILITY,
         "integerT": FEASIBILITY,
         "preprocess": "off",  # it has declared feasible big-M models infeasible, and it loses starts
     }
+    if request.careful:
+        settings |= {"presolve": "off", "cuts": "off"}
     if request.options.threads > 1:
         settings["threads"] = 100 + request.options.threads  # from 100 up, the search is repeatable
     if session.start is not None:
@@ -74,9 +81,16 @@ def _run(session: Session, folder: Path) -> None:
     ):
         while not _ended(child, POLL):
             if session.progress(-math.inf, 0):
-                child.send_signal(signal.SIGINT)
-                if not _ended(child, GRACE):
-                    child.kill()
+                _stop(child, out_of_time=session.clock.expired)
+
+
+def _stop(child: subprocess.Popen[bytes], out_of_time: bool) -> None:
+    """Windows cannot interrupt a child. There, CBC writes an answer only if it meets its own time limit."""
+    interruptible = sys.platform != "win32"
+    if interruptible:
+        child.send_signal(signal.SIGINT)
+    if not _ended(child, GRACE if interruptible or out_of_time else 0.0):
+        child.kill()
 
 
 def _ended(child: subprocess.Popen[bytes], seconds: float) -> bool:
@@ -104,7 +118,7 @@ def _read(session: Session, answer: list[str], log: str) -> Outcome:
             session.solution(x)
     if optimal:
         value = float(verdict.split()[-1])
-        dual = value - session.request.gap * max(1.0, abs(value))
+        dual = value - max(session.absolute_gap, session.request.gap * abs(value))
     elif (lower := _figure("Lower bound", log)) is not None:
         dual = lower - LOG_ROUNDING
     return session.finish(optimal, dual, nodes)

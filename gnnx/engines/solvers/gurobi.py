@@ -33,10 +33,11 @@ def _settings(session: Session) -> dict[str, object]:
         "Seed": options.seed % 2**30,
         "TimeLimit": min(session.clock.left, 1e8),
         "MIPGap": session.request.gap,
-        "MIPGapAbs": session.request.gap,
+        "MIPGapAbs": session.absolute_gap,
         "IntFeasTol": FEASIBILITY,
         "FeasibilityTol": FEASIBILITY,
         "DualReductions": 0,  # or "infeasible" may come back as "infeasible or unbounded"
+        **({"Presolve": 0, "NumericFocus": 3} if session.request.careful else {}),
     }
 
 
@@ -58,6 +59,7 @@ def _optimise(session: Session, model: gurobipy.Model) -> Outcome:
             session.solution(model.cbGetSolution(x))
         elif where == GRB.Callback.MIP:
             dual, nodes = model.cbGet(GRB.Callback.MIP_OBJBND), model.cbGet(GRB.Callback.MIP_NODCNT)
+            session.open = int(model.cbGet(GRB.Callback.MIP_NODLFT))
         if session.progress(dual, nodes):
             model.terminate()
 

@@ -1,6 +1,8 @@
 """HiGHS, called directly: PuLP's wrapper drops the start and the dual bound, and calls a stopped run optimal."""
 
 import math
+import os
+import re
 
 import highspy
 import numpy as np
@@ -16,11 +18,12 @@ PROVING = {  # with a cutoff in hand, looking for solutions only delays the proo
     "mip_heuristic_run_rens": False,
     "mip_heuristic_run_root_reduced_cost": False,
 }
+QUEUE = re.compile(r" \w? +\d+[km]? +(\d+)([km]?) +\d+[km]? +[\d.]+%")  # a log line's nodes: done, open, leaves
 
 
 def solve(session: Session) -> Outcome:
     highspy.Highs.resetGlobalScheduler(True)  # or the thread count of the process's first solve would stay
-    highs = load(session, session.request.options.log)
+    highs = load(session, session.request.options.log or os.devnull)
     if session.start is not None:
         start = highspy.HighsSolution()
         start.col_value = session.start
@@ -29,6 +32,7 @@ def solve(session: Session) -> Outcome:
     highs.cbMipInterrupt += lambda event: event.interrupt(
         session.progress(event.data_out.mip_dual_bound, event.data_out.mip_node_count)
     )
+    highs.cbLogging += lambda event: _note_open(session, event.message)
     highs.run()
     state, info = highs.getModelStatus(), highs.getInfo()
     if info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible:
@@ -42,6 +46,12 @@ def solve(session: Session) -> Outcome:
     return session.finish(state == State.kOptimal, info.mip_dual_bound if trusted else -math.inf, info.mip_node_count)
 
 
+def _note_open(session: Session, line: str) -> None:
+    """HiGHS gives the number of open nodes only in its log."""
+    if match := QUEUE.match(line):
+        session.open = int(match[1]) * {"": 1, "k": 10**3, "m": 10**6}[match[2]]
+
+
 def load(session: Session, log: str | None) -> highspy.Highs:
     """A HiGHS instance that holds the model and its settings."""
     request, matrix = session.request, session.matrix
@@ -50,11 +60,13 @@ def load(session: Session, log: str | None) -> highspy.Highs:
         "log_to_console": False,
         "output_flag": log is not None,
         "log_file": log or "",
+        "mip_min_logging_interval": 0.5,
+        "presolve": "off" if request.careful else "choose",
         "threads": request.options.threads,
         "random_seed": request.options.seed % 2**31,
         "time_limit": max(session.clock.left, 0.01),
         "mip_rel_gap": request.gap,
-        "mip_abs_gap": request.gap,
+        "mip_abs_gap": session.absolute_gap,
         "mip_feasibility_tolerance": FEASIBILITY,
         "objective_bound": session.ceiling if session.integer.any() else math.inf,
     }

@@ -1,5 +1,6 @@
 """Finds the adapter for a solver's name."""
 
+import math
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -21,7 +22,10 @@ def require(solver: SolverName) -> None:
 
 
 def maximise(request: Request) -> Outcome:
-    session = Session(request)
-    if not session.names:
+    try:
+        session = Session(request)
+    except TimeoutError:
+        return Outcome("stopped", math.inf)
+    if (session.lower == session.upper).all():
         return session.finish_empty()
     return import_module(f"gnnx.engines.solvers.{request.options.solver}").solve(session)

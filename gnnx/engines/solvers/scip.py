@@ -27,7 +27,9 @@ def solve(session: Session) -> Outcome:
     def watch(_: pyscipopt.Model, event: pyscipopt.scip.Event) -> None:
         if event.getType() == SCIP_EVENTTYPE.BESTSOLFOUND:
             take_best()
-        elif session.progress(model.getDualbound(), model.getNTotalNodes()):
+            return
+        session.open = model.getNLeaves() + model.getNChildren() + model.getNSiblings()
+        if session.progress(model.getDualbound(), model.getNTotalNodes()):
             model.interruptSolve()
 
     model.attachEventHandlerCallback(watch, WATCHED)
@@ -62,11 +64,13 @@ def _load(session: Session) -> tuple[pyscipopt.Model, list[pyscipopt.Variable]]:
         {
             "limits/time": min(session.clock.left, 1e8),
             "limits/gap": request.gap,
-            "limits/absgap": request.gap,
+            "limits/absgap": session.absolute_gap,
             "numerics/feastol": FEASIBILITY,
             "randomization/randomseedshift": request.options.seed % 2**30,
         }
     )
+    if request.careful:
+        model.setPresolve(pyscipopt.SCIP_PARAMSETTING.OFF)
     return model, columns
 
 

@@ -12,7 +12,7 @@ from gnnx.engines.counting import shape as shapes
 from gnnx.engines.counting.colours import Colouring, Neighbourhoods
 from gnnx.engines.counting.pricing import ListedPricer, Prices
 from gnnx.engines.counting.rows import tightened
-from gnnx.engines.counting.subproblem import whole_space
+from gnnx.engines.counting.subproblem import Subproblem
 from gnnx.engines.counting.terms import Contributions
 from gnnx.engines.ledger import Ledger
 from gnnx.graphs.graph import Graph
@@ -76,9 +76,7 @@ def test_every_graph_is_a_balanced_sum_of_listed_kinds(name, shape):
     colouring, hoods = table.colouring, listing.all_neighbourhoods(table.colouring)
     assert len(hoods) <= listing.neighbourhood_count(colouring.space, colouring.deep)
     listed = {(row[0], *sorted(row[1:])) for row in hoods.members.tolist()}
-    subproblem = tightened(
-        table, whole_space(colouring, table.head.units), ListedPricer.of(table, hoods).largest, first=True
-    )
+    subproblem = tightened(table, Subproblem.whole(table), ListedPricer.of(table, hoods).largest, first=True)
     graphs = all_graphs(colouring.space)
     for adjacency, features, score in zip(*graphs, problem.scores(problem.goals[0], Graph(*graphs)), strict=True):
         own = kinds_of(colouring, adjacency, features)
@@ -102,7 +100,7 @@ def test_pricing_bounds_every_listed_kind(name, shape):
         compiled.CompiledPricer.of(table, Clock()),
     )
     for _ in range(5):
-        arcs = rng.normal(size=(colouring.colours, balance.coarse(colouring).max() + 1))
+        arcs = rng.normal(size=(colouring.colours, balance.table_width(colouring)))
         prices = Prices(rng.normal(size=table.size), rng.normal(size=colouring.colours), arcs)
         reduced_costs = listed.catalogue.reduced_costs(prices)
         for least in (reduced_costs.min() - 1, np.median(reduced_costs) - 1e-6, reduced_costs.max() + 1):

@@ -56,9 +56,9 @@ def test_pinned_input_gives_the_logits(shape, formulation):
         built.program.equal(built.layout.features, graph.features)
         weights = rng.normal(size=problem.network.classes)
         truth = evaluate.logits(problem.network, graph.adjacency, graph.features) @ weights
-        model, objective = built.program.to_pulp((built.logits * weights).sum(), Clock())
+        objective = (built.logits * weights).sum()
         for sign in (1, -1):
-            outcome = maximise(Request(model, sign * objective, problem.options, 60.0))
+            outcome = maximise(Request(built.program, sign * objective, problem.options, 60.0))
             assert (sign * outcome.objective, sign * outcome.bound) == pytest.approx((truth, truth), abs=1e-4)
 
 
