@@ -1,6 +1,6 @@
 """The constraint that every node's environment occurs in a dataset. docs/molecules.md has the definition."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gnnx.graphs.graph import Graph
-from gnnx.graphs.rings import Skeleton
+from gnnx.graphs.rings import Rings, Skeleton
+from gnnx.graphs.space import GraphSpace
 
 Label = Any  # a number in a labelled graph; in a molecule, what RDKit says of an atom or a bond
 NodeType = tuple[Label, int, int]  # with its degree, and the size of the smallest ring through it or 0
@@ -110,9 +111,45 @@ class Environments:
         """Whether environments learnt from molecules admit a sanitised one, whatever its stereochemistry."""
         return self._holds(Labelled.of_molecule(mol))
 
+    def edge_number(self, label: Label) -> int:
+        """The space's edge label that stands for one in the environments."""
+        return self.edge_labels.index(label) if self.labels else label
+
+    def usable(self, space: GraphSpace) -> list[tuple[int, Environment]]:
+        """The environments that a graph of the space might hold, each after a label that its centre may have."""
+        own: dict[Label, list[int]] = defaultdict(list)
+        for number, label in enumerate(self.labels or range(space.features.width)):
+            own[label].append(number)
+        molecules = next((rule for rule in space.constraints if hasattr(rule, "labels_for")), None)
+        types = space.features.types_of(np.eye(space.features.width))
+        caps = np.where(space.count_range[:, 1] > 0, space.degree_caps, -1)[types]
+        usable = [
+            (label, each)
+            for each in self.allowed
+            if _fits(each, space)
+            for label in (own[each[0][0]] if molecules is None else molecules.labels_for(each))
+            if each[0][1] <= caps[label]
+        ]
+        while True:  # the far end of each arm needs an environment too
+            arms = {(end, edge, centre) for _, (centre, around) in usable for edge, end in around}
+            kept = [each for each in usable if all((each[1][0], *arm) in arms for arm in each[1][1])]
+            if len(kept) == len(usable):
+                return kept
+            usable = kept
+
     def _holds(self, graph: Labelled) -> bool:
         nodes, edges = graph.pieces(self.radius)
         return nodes <= self._known[0] and edges <= self._known[1]
+
+
+def _fits(environment: Environment, space: GraphSpace) -> bool:
+    """Whether there are nodes enough for an environment, and its rings may be allowed."""
+    (_, degree, ring), arms = environment
+    rings, sizes = space.constraint(Rings), {ring, *(size for (_, size), _ in arms)} - {0}
+    beyond = sum(max(end[1], end[2]) for edge, end in arms if not edge[1])
+    least = max(1 + degree, max(sizes, default=1) + beyond)
+    lone = space.connected and space.nodes > 1 and not degree
+    return least <= space.nodes and not lone and (rings is None or sizes <= rings.possible_sizes)
 
 
 def _common(counts: Counter[Any], least: int) -> tuple[Any, ...]:

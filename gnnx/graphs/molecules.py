@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from rdkit import Chem, rdBase
 
-from gnnx.graphs.environments import Environments, Labelled
+from gnnx.graphs.environments import Environment, Environments, Labelled
 from gnnx.graphs.graph import Graph
 from gnnx.graphs.rings import Edge, Skeleton
 
@@ -106,6 +106,13 @@ class Molecules:
     def admits(self, graph: Graph) -> bool:
         return self.molecule(graph) is not None
 
+    def labels_for(self, environment: Environment) -> list[int]:
+        """The labels that an environment's centre may have. They differ only in their radical electrons."""
+        (kind, degree, ring), arms = environment
+        labels = self._variants.get((kind, degree, ring > 0), [])
+        bonds = [bond for (bond, _), _ in arms]
+        return [i for i in labels if self.atoms[i].takes(bonds)] if len(labels) > 1 and arms else labels
+
     def molecule(self, graph: Graph) -> Chem.Mol | None:
         """The sanitised molecule, with its atoms in the graph's order, or None if the graph is not admitted."""
         return self.read(Labelled.of(graph))
@@ -133,6 +140,13 @@ class Molecules:
     def graph(self, mol: Chem.Mol) -> Graph | None:
         found = self.labelled(mol)
         return found and found.graph(np.eye(len(self.atoms)), len(self.bonds))
+
+    @cached_property
+    def _variants(self) -> dict[tuple[AtomKind, int, bool], list[int]]:
+        variants: dict[tuple[AtomKind, int, bool], list[int]] = {}
+        for number, label in enumerate(self.atoms):
+            variants.setdefault(label[:3], []).append(number)
+        return variants
 
     @cached_property
     def _numbers(self) -> dict[AtomLabel | BondKind, int]:

@@ -138,6 +138,11 @@ class Rings:
     def _known(self) -> frozenset[RingSystem]:
         return frozenset(self.systems or ())
 
+    @cached_property
+    def possible_sizes(self) -> frozenset[int]:
+        """The sizes that the smallest ring through an edge may have."""
+        return frozenset(self.sizes).union(*(system.ring_sizes.values() for system in self.systems or ()))
+
     def allows(self, system: RingSystem) -> bool:
         return set(system.ring_sizes.values()) <= set(self.sizes) if self.systems is None else system in self._known
 

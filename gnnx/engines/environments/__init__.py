@@ -1,0 +1,1 @@
+"""Search among the graphs that `environments` and `rings` allow. docs/molecules.md has the method."""

@@ -1,0 +1,154 @@
+"""A large neighbourhood of a graph: every typing of a changed skeleton that keeps the labels far from the change."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gnnx.engines.environments.domains import Domains, propagate
+from gnnx.engines.environments.pieces import Assembly, Shelf, Symmetries
+from gnnx.engines.environments.sketch import FREE, Sketch
+from gnnx.engines.environments.stars import Small, StarArrays, Stars, TooLargeError
+from gnnx.engines.environments.typings import Limits, Writer
+from gnnx.graphs.environments import Labelled
+from gnnx.graphs.graph import Ints
+from gnnx.graphs.rings import Skeleton
+from gnnx.jit import helper, kernel
+
+MOST_FREE = 10  # nodes that may be left without their hints
+ROOM = 8192  # graphs
+_LOADED = np.zeros((1, 0), dtype=np.int32)
+
+
+class Hints(NamedTuple):
+    """The labels that nodes and arms had, the order in which nodes are given them again, and a random number each."""
+
+    labels: Ints
+    arms: Ints
+    order: Ints
+    draws: Ints
+
+
+class Retyper:
+    """Gathers the neighbourhoods of several sketches of one size in a writer."""
+
+    def __init__(self, stars: Stars, rng: np.random.Generator) -> None:
+        self.stars, self._rng, nodes = stars, rng, stars.space.nodes
+        self._domains, self._symmetries = Domains.empty(nodes, stars), Symmetries.empty(nodes)
+        self._pieces = Shelf(nodes, stars.width).pieces
+        self.writer = Writer(stars, nodes, ROOM)
+
+    def add(self, sketch: Sketch, limits: Limits, graphs: int) -> int | None:
+        """Write about so many typings. Returns a number that isomorphic skeletons share, or None if there are none."""
+        sketch.keep(sketch.reached([sketch.touched[0] if sketch.touched else 0]))
+        neighbours = [sorted(around) for around in sketch.neighbours()]
+        try:
+            spans = self._spans(sketch, neighbours)
+        except TooLargeError:
+            return None
+        if not spans or (domains := self._domains.loaded(self.stars, neighbours, spans)) is None:
+            return None
+        self._domains, stars = domains, self.stars.arrays
+        if not _pin(domains, stars, self._hints(sketch, neighbours), math.log(graphs)):
+            return None
+        if self.writer.nodes != len(sketch):
+            self.writer = Writer(self.stars, len(sketch), ROOM)
+        before = len(self.writer)
+        self.writer.start()
+        self.writer.write(
+            Assembly(stars, self._pieces, domains, self._symmetries), limits, _LOADED, before + 2 * graphs
+        )
+        return name_of(neighbours) if len(self.writer) > before else None
+
+    def _spans(self, sketch: Sketch, neighbours: list[list[int]]) -> list[tuple[int, int]]:
+        skeleton, rings = Skeleton(len(sketch), list(sketch.edges)), self.stars.rings
+        if max(map(len, neighbours)) > self.stars.width or (rings and not rings.admits_skeleton(skeleton)):
+            return []
+        stubs = [each[1:] for each in Labelled(skeleton, sketch.hints, ()).node_types()]
+        sizes = dict(zip(skeleton.edges, skeleton.ring_sizes, strict=True))
+        spans = []
+        for v, around in enumerate(neighbours):
+            arms = tuple([(sizes[(u, v) if u < v else (v, u)], stubs[u]) for u in around])
+            spans.append(self.stars.span(stubs[v], arms))
+            if not spans[-1][1]:
+                return []
+        return spans
+
+    def _hints(self, sketch: Sketch, neighbours: list[list[int]]) -> Hints:
+        edges, width = sketch.edges, self.stars.width
+        arms = [
+            [edges[(u, v) if u < v else (v, u)] for u in around] + [FREE] * (width - len(around))
+            for v, around in enumerate(neighbours)
+        ]
+        order = sketch.reached(sketch.touched or [0])[::-1]
+        return Hints(
+            np.array(sketch.hints), np.array(arms), np.array(order), self._rng.integers(2**30, size=len(order))
+        )
+
+
+def name_of(neighbours: list[list[int]]) -> int:
+    colours = list(map(len, neighbours))
+    for _ in range(2):
+        colours = [
+            hash((own, sum([colours[u] ** 2 for u in near]))) for own, near in zip(colours, neighbours, strict=True)
+        ]
+    return sum(colours)
+
+
+@kernel
+def _pin(domains: Domains, stars: StarArrays, hints: Hints, log_graphs: float) -> bool:
+    """Hold nodes to their hints, and then to random stars, until few enough typings are left. False if none is."""
+    nodes = len(hints.order)
+    for step in range(2 * nodes):
+        v = hints.order[step % nodes]
+        if step >= nodes - MOST_FREE and _log_typings(domains, stars, nodes) <= log_graphs:
+            break
+        before = domains.count[v]
+        if step < nodes:
+            _keep_nearest(domains, stars, hints, v)
+        else:
+            domains.stars[v, 0], domains.count[v] = domains.stars[v, hints.draws[v] % before], 1
+        domains.dirty[v] = domains.count[v] < before
+        if not propagate(domains, stars, nodes):
+            return False
+    return True
+
+
+@helper
+def _keep_nearest(domains: Domains, stars: StarArrays, hints: Hints, v: int) -> None:
+    """Of the stars with the node's hint, if there are any, keep those with the most of its edges' hints."""
+    best, kept = 0, 0
+    for i in range(domains.count[v]):
+        star = domains.stars[v, i]
+        if stars.label[star] == hints.labels[v]:
+            agreed = 0
+            for arm in range(domains.degree[v]):
+                agreed += stars.edge_label[stars.state[star, arm]] == hints.arms[v, arm]
+            if agreed >= best:
+                kept = kept if agreed == best else 0
+                domains.stars[v, kept], best, kept = star, agreed, kept + 1
+    if kept:
+        domains.count[v] = kept
+
+
+@helper
+def _log_typings(domains: Domains, stars: StarArrays, nodes: int) -> float:
+    """Bethe's estimate: the product of the nodes' numbers of stars, over that of the edges' numbers of states."""
+    total = 0.0
+    for v in range(nodes):
+        total += math.log(domains.count[v])
+        for arm in range(domains.degree[v]):
+            if domains.neighbours[v, arm] < v:
+                total -= math.log(_states(domains, stars.state, v, arm))
+    return total
+
+
+@helper
+def _states(domains: Domains, state: Small, v: int, arm: int) -> int:
+    found = 0
+    for i in range(domains.count[v]):
+        found += not domains.seen[state[domains.stars[v, i], arm]]
+        domains.seen[state[domains.stars[v, i], arm]] = True
+    for i in range(domains.count[v]):
+        domains.seen[state[domains.stars[v, i], arm]] = False
+    return found

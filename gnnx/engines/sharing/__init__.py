@@ -1,0 +1,1 @@
+"""Scoring that does once what the graphs of a batch have in common."""
