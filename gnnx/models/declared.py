@@ -63,7 +63,14 @@ def obtain_model(
     return replace(fitted, matches=found.pairs)
 
 
-def input_width(spec: ModelSpec) -> int:
+def suited(spec: ModelSpec, dataset: Dataset) -> Dataset:
+    """The dataset with its one-hot degrees as wide as the weights need."""
+    if dataset.feature_kind != "degree" or spec.weights is None:
+        return dataset
+    return dataset.with_degree_width(input_width(spec, dataset))
+
+
+def input_width(spec: ModelSpec, dataset: Dataset | None = None) -> int:
     """The number of input columns that the spec's weights take."""
     if spec.weights is None:
         raise SpecError("only given weights can tell the number of input columns", ("model",))

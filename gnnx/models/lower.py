@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -25,8 +26,10 @@ def lower(plan: Plan, weights: Weights) -> Network:
     return Network(plan.inputs, tuple(body), pools, tuple(head))
 
 
-def blank_network(spec: ModelSpec, inputs: int, classes: int) -> Network:
+def blank_network(spec: ModelSpec, inputs: Any, classes: Any = None) -> Network:
     """A network of the spec's shape, for checks of size before training. Its weights are random, so none is zero."""
+    if not isinstance(inputs, int):
+        inputs, classes = classes or inputs.width, len(inputs.classes)
     plan, rng = make_plan(spec, inputs, classes), np.random.default_rng(0)
     weights = {name: rng.uniform(-1, 1, shape) / np.sqrt(shape[-1]) for name, shape in plan.shapes.items()}
     return lower(plan, weights | {name: 1 + w**2 for name, w in weights.items() if name.endswith("running_var")})
