@@ -24,7 +24,7 @@ from gnnx.errors import GnnxError, InputError
 from gnnx.spec.wording import suggestion
 
 _PACKAGE = "_gnnx_user"  # stands for the folder of the user's file, so that relative imports work
-_GENERATED = re.compile(r"(_propagate|_edge_updater|nn\.sequential_[0-9a-f]+)_\w{8}\.py$")  # by PyG, from templates
+_GENERATED = re.compile(r"(_propagate|_edge_updater|nn\.sequential_\w+)_\w{8}\.py$")  # by PyG, from templates
 _lock = threading.RLock()
 _imported: set[str] = set()
 

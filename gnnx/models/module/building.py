@@ -112,9 +112,10 @@ def _digest_of_classes(module: nn.Module) -> str:
     def visit(value: object) -> None:
         if isinstance(value, bool | int | float | str):
             digest.update(repr(value).encode())
-        elif inspect.isfunction(value) and (code := inspect.unwrap(value).__code__) not in seen:
-            if usercode.is_users(code.co_filename):
-                read(code, inspect.unwrap(value).__globals__)
+        elif inspect.isfunction(value) and inspect.isfunction(function := inspect.unwrap(value)):
+            code = function.__code__
+            if code not in seen and usercode.is_users(code.co_filename):
+                read(code, function.__globals__)
 
     for part in module.modules():
         digest.update(type(part).__qualname__.encode())

@@ -49,7 +49,7 @@ def obtain_module(
         embeddings=embeddings,
         parameters=scorer.parameters,
         tensors={name: each for name, each in built.module.state_dict().items() if isinstance(each, torch.Tensor)},
-        untraced="tracing",
+        untraced="its operations were not recorded",
         reads_edges=convention.reads_edges,
         invariant=cause is None,
         code_hash=built.code_hash,

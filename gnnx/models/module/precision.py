@@ -56,8 +56,8 @@ class Coercion(TorchFunctionMode):
             return func(*(each.to(self.dtype) if isinstance(each, Tensor) else each for each in args), **kwargs)
         return result.to(self.dtype)
 
-    def _is_foreign(self, value: object) -> bool:
-        return isinstance(value, Tensor) and value.is_floating_point() and value.dtype != self.dtype
+    def _is_foreign(self, value: Any) -> bool:
+        return type(value) in (Tensor, nn.Parameter) and value.is_floating_point() and value.dtype != self.dtype
 
     def _coerced(self, value: Any, may_be_device: bool = False) -> Any:
         new = value

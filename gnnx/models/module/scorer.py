@@ -1,6 +1,5 @@
 """A module as a `Scorer`."""
 
-
 import pickle
 import uuid
 import warnings
