@@ -15,6 +15,7 @@ from gnnx.report.text import plain
 from gnnx.results.models import Evidence, Explanation, Result
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 328, 10, 178  # the plot's edges, in a view of 340 by 200
+MOST_MARKS = 200
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,10 @@ def chart(x_name: str, y_name: str, series: list[Series], log: bool = False, dia
 
 
 def progress(entry: Explanation, name: str) -> list[Chart]:
-    """The best value and the bound over time, and the work done."""
+    """The best value and the bound over time, the work done, and the nodes of the tree that are still open."""
     seconds = [point.seconds for point in entry.history]
-    best, bound = [point.best for point in entry.history], [point.bound for point in entry.history]
+    best = [words.signed(entry, name, point.best) for point in entry.history]
+    bound = [words.signed(entry, name, point.bound) for point in entry.history]
     known = [abs(value) for value in best + bound if value is not None]
     log = max(known, default=0) > 50 * max(2.0, abs(entry.objective or 0))
     values = [Series("bound", colour(1), "steps", seconds, bound), Series("best", colour(0), "steps", seconds, best)]
@@ -104,7 +106,12 @@ def progress(entry: Explanation, name: str) -> list[Chart]:
     explored = (
         chart("seconds", "nodes explored" if entry.type == "mip" else "graphs explored", [work]) if any(work.y) else []
     )
-    return chart("seconds", name, values, log) + explored
+    waiting = Series("", colour(4), "steps", seconds, [point.open for point in entry.history])
+    return (
+        chart("seconds", name, values, log)
+        + explored
+        + (chart("seconds", "open nodes", [waiting]) if any(waiting.y) else [])
+    )
 
 
 def logits(result: Result, evidence: Evidence) -> list[Chart]:
@@ -117,6 +124,7 @@ def logits(result: Result, evidence: Evidence) -> list[Chart]:
         return chart("label", "prediction", [dots], diagonal=True)
     first = result.models[0].seed if result.models else None
     entries = [entry for entry in result.explanations if entry.logits and first in (None, entry.seed)]
+    entries = [entry for entry in entries if entry.rank <= words.SHOWN_RANKS][:MOST_MARKS]
     if len(classes) == 2:
         return _scatter(classes, 1, real, evidence, entries)
     targets = [name for name in classes if any(entry.target == name for entry in entries)] or classes

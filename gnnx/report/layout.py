@@ -20,12 +20,6 @@ RING_COST = 5  # crossings: a ring hides the shape of a sparse graph, so it must
 STRESS_WORK = 8_000_000  # pairs of nodes times rounds, which caps the cost of a large graph
 
 
-def is_molecular(graph: ResultGraph) -> bool:
-    """Whether the types are elements. All the columns count, so that `B` and `C` beside `A` are only letters."""
-    types = {*graph.columns, *(graph.node_types or ())} - {"other"}
-    return bool(types) and chemistry.are_elements(types)
-
-
 def skeleton(graph: ResultGraph) -> list[tuple[int, int]]:
     """Each pair of neighbours once, without direction or loops."""
     return sorted({(min(u, v), max(u, v)) for u, v in graph.edges if u != v})
@@ -33,7 +27,7 @@ def skeleton(graph: ResultGraph) -> list[tuple[int, int]]:
 
 def positions(graph: ResultGraph) -> Points:
     """The same graph always gets the same points."""
-    atoms = tuple(graph.node_types or ()) if is_molecular(graph) else ()
+    atoms = tuple(graph.node_types or ()) if graph.is_molecular else ()
     return _positions(graph.nodes, tuple(skeleton(graph)), atoms).copy()
 
 

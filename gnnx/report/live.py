@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from gnnx.events import Emit, Event, Note, Solving, Step
-from gnnx.report.text import clip, counted, duration, number, percent, plain
+from gnnx.report.text import clip, counted, duration, number, percent, plain, spell_out_the_unwritable
 
 QUIET_SECONDS = 15.0  # between two progress lines where there is no terminal
 LIVE_ROWS = 8
@@ -22,6 +22,7 @@ def live_display(
     console: Console, time_limit: float | None = None, now: Callable[[], float] = time.monotonic
 ) -> Iterator[Emit]:
     """Show events until the block ends. `time_limit`, in seconds for each explanation, caps the time left."""
+    spell_out_the_unwritable(console.file)
     board = _Board(console, time_limit, now)
     if not board.animated:
         yield board.emit

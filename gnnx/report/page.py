@@ -1,35 +1,37 @@
 """report.html: one file with no script, and nothing to fetch."""
 
 from functools import cache
+from typing import Any
 
 import jinja2
 
-from gnnx.report import charts, tables, text, words
+from gnnx.report import charts, marks, tables, text, words
+from gnnx.report.depiction import UNIT
 from gnnx.report.layout import Points
-from gnnx.report.scene import RADIUS, ZOOM_ABOVE, scene
+from gnnx.report.scene import RADIUS, ZOOM_ABOVE, part_scene, scene
 from gnnx.results.models import Evidence, Explanation, Result
 
 SHOWN_SKIPS = 200
+SHOWN_PREDICTIONS = 20
 
 
 def render(result: Result, evidence: Evidence, spec_text: str) -> str:
     """The page. Every value that a template writes is escaped."""
+    plots = {"logit_charts": charts.logits(result, evidence), "training_charts": charts.training(evidence)}
+    return template("page.html.j2").render(evidence=evidence, spec_text=spec_text, **plots, **context(result))
+
+
+def context(result: Result) -> dict[str, Any]:
+    """What the templates of a result's answers read."""
     targets: dict[str, list[tuple[int, Explanation]]] = {}
     for number, entry in enumerate(result.explanations):
-        targets.setdefault(entry.target, []).append((number, entry))
-    return (
-        _templates()
-        .get_template("page.html.j2")
-        .render(
-            result=result,
-            evidence=evidence,
-            spec_text=spec_text,
-            targets=targets,
-            quantity=words.quantity(result.objective),
-            logit_charts=charts.logits(result, evidence),
-            training_charts=charts.training(evidence),
-        )
-    )
+        if entry.rank <= words.SHOWN_RANKS:
+            targets.setdefault(entry.target, []).append((number, entry))
+    return {"result": result, "targets": targets, "quantity": words.quantity(result.objective)}
+
+
+def template(name: str) -> jinja2.Template:
+    return _templates().get_template(name)
 
 
 @cache
@@ -41,8 +43,11 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(charts=charts, tables=tables, words=words, scene=scene)
-    environment.globals.update(RADIUS=RADIUS, ZOOM_ABOVE=ZOOM_ABOVE, SHOWN_SKIPS=SHOWN_SKIPS)
+    environment.globals.update(
+        charts=charts, tables=tables, words=words, marks=marks, scene=scene, part_scene=part_scene
+    )
+    environment.globals.update(RADIUS=RADIUS, ZOOM_ABOVE=ZOOM_ABOVE, UNIT=UNIT)
+    environment.globals.update(SHOWN_SKIPS=SHOWN_SKIPS, SHOWN_PREDICTIONS=SHOWN_PREDICTIONS)
     for helper in (text.plain, text.number, text.counted, text.label, _svg_path, _pixels):
         environment.filters[helper.__name__.lstrip("_")] = helper
     return environment

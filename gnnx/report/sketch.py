@@ -6,16 +6,17 @@ from rich.text import Text
 
 from gnnx.report.layout import positions, skeleton
 from gnnx.report.scene import node_colours
-from gnnx.report.text import clip
+from gnnx.report.text import clip, plain
 from gnnx.results.graph import ResultGraph
 
 DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))  # the bit of each dot in a cell, by row and column
 EDGE_CELLS = (6, 8)  # the least and the greatest length of an edge, in columns
 TALLEST = 19  # rows
+BOND_SIGNS = {"single": "-", "double": "=", "triple": "#", "aromatic": ":"}  # as in SMILES
 
 
 def sketch(graph: ResultGraph, width: int) -> Text | None:
-    """The drawing, or None where it would not fit or would be a tangle. It shows neither direction nor loops."""
+    """The drawing, or None where it would not fit or would be a tangle. It shows no direction, loop or edge type."""
     edges = skeleton(graph)
     if not edges or graph.directed or len(edges) > max(15, 1.4 * graph.nodes):
         return None
@@ -44,10 +45,11 @@ def listing(graph: ResultGraph) -> Table:
     """Each node with its neighbours, or with those that it sends to, and its features if they say anything."""
     names, (features, _) = _names(graph), node_colours(graph)
     featured = graph.node_types is None and not set(features) <= {"", "1"}
-    arcs = {*graph.edges, *(() if graph.directed else ((v, u) for u, v in graph.edges))}
+    arcs = dict(zip(graph.edges, _edge_notes(graph), strict=True))
+    arcs |= {} if graph.directed else {(v, u): note for (u, v), note in arcs.items()}
     table = Table.grid(padding=(0, 1))
     for node in range(graph.nodes):
-        ends = [names[v] for u, v in sorted(arcs) if u == node]
+        ends = [names[v] + arcs[u, v] for u, v in sorted(arcs) if u == node]
         link = Text("->" if graph.directed else "--", "dim") if ends else Text()
         table.add_row(names[node], *([Text(f"({features[node]})")] if featured else []), link, Text(" ").join(ends))
     return table
@@ -58,7 +60,17 @@ def edge_list(graph: ResultGraph) -> Text:
     names, link = _names(graph), ">" if graph.directed else "-"
     touched = {end for edge in graph.edges for end in edge}
     alone = [names[node] for node in range(graph.nodes) if node not in touched]
-    return Text("  ").join([*(Text.assemble(names[u], link, names[v]) for u, v in graph.edges), *alone])
+    links, notes = [link] * len(graph.edges), _edge_notes(graph)
+    if graph.bonds and set(graph.bonds) <= BOND_SIGNS.keys():
+        links, notes = [BOND_SIGNS[bond] for bond in graph.bonds], [Text()] * len(links)
+    noted = zip(graph.edges, links, notes, strict=True)
+    return Text("  ").join([*(Text.assemble(names[u], sign, names[v], note) for (u, v), sign, note in noted), *alone])
+
+
+def _edge_notes(graph: ResultGraph) -> list[Text]:
+    """Each edge's type, in brackets. A single bond goes without saying."""
+    types = graph.edge_types or ["single"] * len(graph.edges)
+    return [Text("" if name == "single" else f"({clip(plain(name), 12)})", "dim") for name in types]
 
 
 def _names(graph: ResultGraph) -> list[Text]:

@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 from gnnx.report import words
-from gnnx.report.text import UNKNOWN, duration, label, number, percent, plain
+from gnnx.report.text import UNKNOWN, clip, duration, label, number, percent, plain
 from gnnx.results.models import Evidence, Explanation, Location, Result, Stability, Substructure
+
+LOGIT_COLUMNS = 4  # with more classes, a graph's logits share one cell
+SHOWN_LOGITS = 30
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,11 @@ def rows(columns: list[Column]) -> list[list[tuple[str, str]]]:
     return [list(row) for row in zip(*([(cell, c.kind) for cell in c.cells] for c in columns), strict=True)]
 
 
+def overview(result: Result) -> list[tuple[str, str]]:
+    sizes = [("graphs", result.dataset.graphs), ("parameters", result.model.parameters)]
+    return [(name, f"{size:,}") for name, size in sizes if size is not None] + words.scores(result.model)
+
+
 def explanations(result: Result) -> list[Column]:
     """A column is left out where it would say nothing."""
     entries, name = result.explanations, words.quantity(result.objective)
@@ -30,9 +38,13 @@ def explanations(result: Result) -> list[Column]:
         (any(e.rank > 1 for e in entries), Column("rank", [str(e.rank) for e in entries])),
         (any(e.seed is not None for e in entries), Column("seed", [str(e.seed) for e in entries])),
         (True, Column("status", [e.status for e in entries], "state")),
-        (True, Column(name, [number(e.objective) for e in entries])),
-        (True, Column("bound", [number(e.bound) for e in entries])),
-        (name != "margin", Column("margin", [number(e.margin) for e in entries])),
+        (any(e.stopped for e in entries), Column("stopped by", [e.stopped or UNKNOWN for e in entries], "state")),
+        (True, Column(name, [words.figure(e, name, e.objective) for e in entries])),
+        (True, Column("bound", [words.figure(e, name, e.bound) for e in entries])),
+        (
+            name != "margin" and result.objective.kind != "prediction",
+            Column("margin", [number(e.margin) for e in entries]),
+        ),
         (True, Column("time", [duration(e.seconds) for e in entries])),
         (True, Column("engine", [e.type for e in entries], "state")),
         (any(e.verdict for e in entries), Column("expect", [e.verdict or UNKNOWN for e in entries], "state")),
@@ -42,8 +54,24 @@ def explanations(result: Result) -> list[Column]:
 
 def figures(entry: Explanation, name: str) -> list[tuple[str, str]]:
     """One explanation's numbers, each with its name."""
-    known = [(name, entry.objective), ("bound", entry.bound), ("margin", None if name == "margin" else entry.margin)]
+    known = [(name, words.signed(entry, name, entry.objective)), ("bound", words.signed(entry, name, entry.bound))]
+    if name not in ("margin", "prediction"):
+        known.append(
+            ("prediction", entry.logits[0]) if entry.logits and words.is_regression(entry) else ("margin", entry.margin)
+        )
     return [(key, number(value)) for key, value in known if value is not None] + [("time", duration(entry.seconds))]
+
+
+def best_real(entry: Explanation, name: str) -> list[Column]:
+    reals = entry.best_real
+    columns = [
+        Column("number", [str(real.index) for real in reals]),
+        Column("name", [clip(plain(real.name or ""), 40) for real in reals], "text"),
+        Column("SMILES", [words.brief(real.graph) if real.graph.is_compound else "" for real in reals], "text"),
+        Column("label", [label(real.label) for real in reals], "text"),
+        Column(name, [words.figure(entry, name, real.objective) for real in reals]),
+    ]
+    return [column for column in columns if any(column.cells)]
 
 
 def stability(size: Stability, name: str) -> list[Column]:
@@ -89,32 +117,41 @@ def support_order(entries: list[Substructure]) -> str:
     return f"Support is for {' / '.join(map(plain, classes))}." if len(classes) > 1 else ""
 
 
-def parts(location: Location, classes: list[str] | None) -> list[Column]:
-    """The listed parts and the rest, whose contributions add up to the logits."""
-    names = [f"to {plain(name)}" for name in classes] if classes else ["contribution"]
+def parts(location: Location, classes: list[str] | None, misleading: bool = False) -> list[Column]:
+    """The listed parts and the rest, whose contributions add up to the logits. Or else the misleading parts."""
+    listed, rest = (location.misleading, 0) if misleading else (location.parts, 1)
+    names = [f"to {plain(name)}" for name in classes or map(str, range(len(location.logits)))]
+    shown = dict(enumerate(names if len(names) > 1 else ["contribution"]))
+    if classes and len(classes) > LOGIT_COLUMNS:
+        shown = {i: name for i, name in shown.items() if classes[i] in (location.label, location.predicted)}
     types = [plain(name) for name in location.graph.node_types or ()]
-    nodes = [" ".join(_node(node, types) for node in part.nodes) for part in location.parts]
-    shares = [*(part.contribution for part in location.parts), location.rest]
+    nodes = [" ".join(_node(node, types) for node in part.nodes) for part in listed]
+    shares = [part.contribution for part in listed] + [location.rest] * rest
     return [
-        Column("rank", [*(str(part.rank) for part in location.parts), ""]),
-        Column("nodes", [*nodes, "all other parts"], "text"),
-        Column("loss", [*(number(part.loss) for part in location.parts), ""]),
-        *(Column(name, [number(share[index]) for share in shares]) for index, name in enumerate(names)),
+        Column("rank", [str(part.rank) for part in listed] + [""] * rest),
+        Column("nodes", nodes + ["all other parts"] * rest, "text"),
+        Column("loss", [number(part.loss) for part in listed] + [""] * rest),
+        *(Column(name, [number(share[index]) for share in shares]) for index, name in shown.items()),
     ]
 
 
 def predictions(result: Result, limit: int) -> list[Column]:
-    shown = result.predictions[:limit]
-    kind = "number" if result.model.mae else "text"
-    return [
+    shown, classes = result.predictions[:limit], result.dataset.classes or []
+    kind = "text" if classes else "number"
+    columns = [
         Column("index", [str(p.index) for p in shown]),
+        Column("name", [clip(plain(p.name or ""), 20) if len(classes) <= 2 else "" for p in shown], "text"),
         Column("label", [label(p.label) for p in shown], kind),
-        Column("predicted", [label(p.predicted) for p in shown], kind),
-        *(
-            Column(f"logit {plain(name)}", [f"{p.logits[index]:.6f}" for p in shown])
-            for index, name in enumerate(result.dataset.classes or ())
-        ),
+        Column("predicted", [label(p.predicted) if classes else f"{p.logits[0]:.6f}" for p in shown], kind),
     ]
+    if len(classes) > LOGIT_COLUMNS:
+        cells = [" ".join(f"{value:+.4f}" for value in p.logits[:SHOWN_LOGITS]) for p in shown]
+        columns.append(
+            Column("logits" if len(classes) <= SHOWN_LOGITS else f"first {SHOWN_LOGITS} logits", cells, "text")
+        )
+    else:
+        columns += [Column(f"logit {plain(c)}", [f"{p.logits[i]:.6f}" for p in shown]) for i, c in enumerate(classes)]
+    return [column for column in columns if any(column.cells)]
 
 
 def classes(evidence: Evidence) -> list[Column]:

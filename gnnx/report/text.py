@@ -1,7 +1,9 @@
 """Names and numbers as text."""
 
+import io
 import math
 from collections.abc import Sequence
+from typing import IO
 
 UNKNOWN = "-"
 
@@ -9,6 +11,12 @@ UNKNOWN = "-"
 def plain(text: str) -> str:
     """Users' text with control characters spelled out, so that it cannot steer a terminal or break an XML file."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def spell_out_the_unwritable(stream: IO[str]) -> None:
+    """Have a stream write an escape, such as \\u6bd2, for a character that its encoding lacks."""
+    if isinstance(stream, io.TextIOWrapper) and stream.errors != "backslashreplace":
+        stream.reconfigure(errors="backslashreplace")
 
 
 def clip(text: str, length: int) -> str:

@@ -8,8 +8,8 @@ import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
-from gnnx.report import pictures
 from gnnx.report.files import write_explanation, write_report
+from gnnx.report.marks import HALO
 from gnnx.report.scene import ATOMS
 from gnnx.results.folder import RunFolder
 from tests.support import results as made
@@ -79,7 +79,7 @@ def test_pictures_need_neither_pyplot_nor_torch():
 )
 def test_an_lrp_run_has_galleries_and_highlighted_parts(folder, classes, galleries):
     write_report(folder, made.lrp_run(classes), made.evidence(classes), "gnnx: 1")
-    highlighted = {path.stem: shows(path, pictures.HALO) for path in folder.graphs_path.glob("*.png")}
+    highlighted = {path.stem: shows(path, HALO) for path in folder.graphs_path.glob("*.png")}
     assert highlighted == {**dict.fromkeys(galleries, False), "located-7": True}
     assert len(list(folder.graphs_path.glob("*.graphml"))) == 3 * len(galleries) + 1
     assert folder.report_path.read_text(encoding="utf-8").startswith("<!doctype html>")

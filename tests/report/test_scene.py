@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from gnnx.report import layout, words
-from gnnx.report.scene import ATOMS, RADIUS, scene
+from gnnx.report.scene import ATOMS, RADIUS, part_scene, scene
 from tests.support import results as made
 
 GRAPHS = {
@@ -70,10 +70,10 @@ def test_features_and_long_type_names_get_a_key():
 
 
 def test_a_part_is_marked_and_a_large_graph_is_cropped_to_it():
-    drawn = scene(made.molecule("CCNO"), [2, 3])
+    drawn = part_scene(made.molecule("CCNO"), [2, 3])
     assert [node.faded for node in drawn.nodes] == [True, True, False, False]
     assert (len(drawn.lines), len(drawn.faded_lines)) == (1, 2)
-    cropped = scene(GRAPHS["400 nodes"], [210, 211])
+    cropped = part_scene(GRAPHS["400 nodes"], [210, 211])
     assert [node.label for node in cropped.nodes if not node.faded] == ["210", "211"]
     assert len(cropped.nodes) < 50
 

@@ -26,7 +26,7 @@ def of(entry, **fields):
 @pytest.mark.parametrize(
     ("entry", "claim"),
     [
-        (made.explanation(), "Proved: no allowed graph of 6 nodes has a higher margin. A tie has not been ruled out."),
+        (made.explanation(), "6 nodes has a higher margin. That holds to within 0.00125. A tie has not been ruled out."),
         (made.explanation(tie_checked=True), "No other graph ties with it."),
         (made.explanation(rank=3), "higher margin, apart from the 2 graphs ranked above."),
         (made.explanation(status="feasible", bound=20), "no allowed graph's margin exceeds 20.000."),
@@ -64,7 +64,7 @@ def test_the_words_follow_the_objective(objective, name, meaning):
 def test_a_full_run_says_everything():
     output = shown(made.graph_run().model_copy(update={"interrupted": True, "run_folder": "runs/x"}))
     for phrase in (
-        *("5,770 parameters", "row 4: no nonmutagen", "SMILES CC(Cl)N(O)O", "Bond orders", "75% of them are below"),
+        *("5,770 parameters", "row 4: no nonmutagen", "skeleton, tree, 6 nodes", "no one compound", "75% of them are below"),
         *("nearest real graph is number 17", "without it, the best found is 7.250 (bound 9.750)", "2 of 3 seeds"),
         *("accuracy holds", "expectation is violated", "interrupted", "runs/x"),
     ):
@@ -82,7 +82,7 @@ def test_the_list_keeps_direction_loops_features_and_lone_nodes():
 
 def test_present_substructures_come_first():
     output = shown(made.lrp_run(estimated=True))
-    assert output.index("2 C1CCCCC1 present 2.500 +/- 0.250") < output.index("1 CCCCCC absent")
+    assert output.index("2 C1~C~C~C~C~C~1 present 2.500 +/- 0.250") < output.index("1 C~C~C~C~C~C absent")
     assert "all other parts 0.500 0.500" in output and "is an estimate" in output
     regression = shown(made.lrp_run(None))
     assert "MAE 0.877" in regression and "contrast" not in regression.lower() and "estimate" not in regression

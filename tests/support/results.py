@@ -9,6 +9,7 @@ from gnnx.results import models as m
 from gnnx.results.graph import ResultGraph
 
 ATOMS = ["C", "N", "O", "F", "I", "Cl", "Br"]
+BONDS = ["aromatic", "single", "double", "triple"]
 CLASSES = ["nonmutagen", "mutagen"]
 HOSTILE = [
     '</title><script>alert(1)</script><img src=x onerror="alert(2)">' + "W" * 120,
@@ -25,6 +26,22 @@ def molecule(smiles):
     read = Chem.MolFromSmiles(smiles)
     bonds = [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in read.GetBonds()]
     return typed([atom.GetSymbol() for atom in read.GetAtoms()], bonds)
+
+
+def compound(smiles, fragment=False):
+    """With its bonds, which `molecule` leaves out."""
+    read = Chem.MolFromSmiles(smiles, sanitize=not fragment)
+    rows = np.eye(len(ATOMS))[[ATOMS.index(atom.GetSymbol()) for atom in read.GetAtoms()]]
+    edges = [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in read.GetBonds()]
+    labels = [BONDS.index(bond.GetBondType().name.lower()) for bond in read.GetBonds()]
+    return ResultGraph.from_graph(Graph.from_edges(rows, edges, True, labels), ATOMS, True, BONDS, fragment)
+
+
+def linked(types, edges, names, columns=ATOMS, edge_columns=BONDS):
+    """With any edge types."""
+    rows = np.eye(len(columns))[[columns.index(name) for name in types]]
+    graph = Graph.from_edges(rows, edges, True, [edge_columns.index(name) for name in names])
+    return ResultGraph.from_graph(graph, columns, True, edge_columns)
 
 
 def untyped(graph, features=None):
@@ -46,7 +63,7 @@ def no_graph(status, **fields):
 
 
 def result(classes=CLASSES, **fields):
-    data = m.DatasetInfo(name="MUTAG", graphs=60, classes=classes, node_types=ATOMS)
+    data = m.DatasetInfo(name="MUTAG", graphs=60, classes=classes, node_types=ATOMS, edge_types=BONDS)
     model = m.ModelInfo(parameters=5770, accuracy=m.Scores(train=0.91, test=0.89, all=0.9))
     return m.Result(**{"dataset": data, "model": model} | fields)
 
@@ -86,6 +103,34 @@ def graph_run(classes=CLASSES):
     )
     made.dataset.skipped, made.dataset.skipped_graphs = 1, [m.SkippedGraph(index=3, place="row 4", cause=f"no {low}")]
     return made
+
+
+def molecule_run(target="mutagen"):
+    """Whole molecules from the user's own module. With the target `lowest`, a regression."""
+    regression, sign = target == "lowest", -1 if target == "lowest" else 1
+    label = -2.5 if regression else target
+    reals = [("Nitrobenzene", "O=[N+]([O-])c1ccccc1"), (HOSTILE[1], "Cc1cc[nH]c1C(=O)O")]
+    steps = [(0.1, 1, 9, 10, 3), (0.3, 2, 7, 120, 40), (0.8, 4.5, 4.5, 240, 0)]
+    known = {
+        **{"target": target, "objective": 4.5, "bound": 4.5, "margin": 4.5, "tolerance": 4.5e-4, "in_dataset": False},
+        "logits": [sign * 4.5] if regression else [0, 4.5],
+        "coverage": m.Coverage(space="molecule of 9 atoms made of environments seen in BBBP", admitted=0.57),
+        "real_margins": m.RealMargins.of([-1.0, 2.0, 3.0, 14.0], 4.5),
+        "history": [m.HistoryPoint(seconds=s, best=a, bound=b, explored=n, open=o) for s, a, b, n, o in steps],
+        "best_real": [
+            m.RealGraph(index=index, name=name, label=label, objective=3 - index, graph=compound(smiles))
+            for index, (name, smiles) in enumerate(reals)
+        ],
+    }
+    unlike = m.ResultWarning(code="out-of-distribution", message="No real graph is like it.")
+    later = {"rank": 2, "status": "feasible", "bound": 6, "stopped": "time-limit", "warnings": [unlike]}
+    entries = [
+        explanation(compound("N#Cc1ccc(Cl)cc1"), **known),
+        explanation(compound("CC(=O)NCC=C(F)Br"), **known | later),
+    ]
+    model = m.ModelInfo(parameters=900, traced=False, untraced="Set2Set", assumes="A proof assumes invariance.")
+    objective = m.Objective(kind="prediction" if regression else "margin")
+    return result(None if regression else CLASSES, model=model, explanations=entries, objective=objective)
 
 
 def lrp_run(classes=CLASSES, **fields):
