@@ -50,8 +50,8 @@ def test_a_molecule_has_regular_rings_and_the_papers_colours():
 
 
 def test_letters_that_happen_to_be_elements_are_not_atoms():
-    assert not layout.is_molecular(made.typed("BC", [(0, 1)], ["A", "B", "C"]))
-    assert layout.is_molecular(made.typed(["C", "other"], [(0, 1)], ["C", "N", "other"]))
+    assert not made.typed("BC", [(0, 1)], ["A", "B", "C"]).is_molecular
+    assert made.typed(["C", "other"], [(0, 1)], ["C", "N", "other"]).is_molecular
 
 
 def test_arrows_point_at_their_targets_and_opposite_ones_part():

@@ -26,7 +26,10 @@ def of(entry, **fields):
 @pytest.mark.parametrize(
     ("entry", "claim"),
     [
-        (made.explanation(), "6 nodes has a higher margin. That holds to within 0.00125. A tie has not been ruled out."),
+        (
+            made.explanation(),
+            "6 nodes has a higher margin. That holds to within 0.00125. A tie has not been ruled out.",
+        ),
         (made.explanation(tie_checked=True), "No other graph ties with it."),
         (made.explanation(rank=3), "higher margin, apart from the 2 graphs ranked above."),
         (made.explanation(status="feasible", bound=20), "no allowed graph's margin exceeds 20.000."),
@@ -64,7 +67,13 @@ def test_the_words_follow_the_objective(objective, name, meaning):
 def test_a_full_run_says_everything():
     output = shown(made.graph_run().model_copy(update={"interrupted": True, "run_folder": "runs/x"}))
     for phrase in (
-        *("5,770 parameters", "row 4: no nonmutagen", "skeleton, tree, 6 nodes", "no one compound", "75% of them are below"),
+        *(
+            "5,770 parameters",
+            "row 4: no nonmutagen",
+            "skeleton, tree, 6 nodes",
+            "no one compound",
+            "75% of them are below",
+        ),
         *("nearest real graph is number 17", "without it, the best found is 7.250 (bound 9.750)", "2 of 3 seeds"),
         *("accuracy holds", "expectation is violated", "interrupted", "runs/x"),
     ):
