@@ -8,7 +8,7 @@ from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
-from gnnx.engines.counting.colours import Colouring, fitting, label_degrees, multisets
+from gnnx.engines.counting.colours import Colouring, Family, fitting, label_degrees, multisets
 from gnnx.graphs.environments import Environment, Environments, NodeType
 from gnnx.graphs.graph import Ints
 from gnnx.graphs.rings import Rings
@@ -39,6 +39,12 @@ class EnvironmentColouring(Colouring):
             for slot, (edge, end) in enumerate(arms):
                 self.edge_type[colour, slot], self.slots[colour, slot] = edges.index(edge), end[0]
                 self.ports[colour, slot] = self._ports.setdefault((centre, edge, end), len(self._ports))
+
+    @property
+    def families(self) -> list[Family]:
+        """The colours are few, so even pairs of them are balanced."""
+        finest = len(self.groups) - 1
+        return list(dict.fromkeys([(min(1, finest),) * 2, (finest, min(1, finest)), (finest, finest)]))
 
     @cached_property
     def partners(self) -> tuple[Ints, Ints]:
