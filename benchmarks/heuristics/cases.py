@@ -13,8 +13,8 @@ from benchmarks import reference
 from gnnx.data.dataset import Dataset
 from gnnx.data.load import load_dataset
 from gnnx.engines.problem import Problem, tolerance
+from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Floats, Graph
-from gnnx.network.evaluate import embed
 from gnnx.spec.dataset import DatasetSpec
 
 # The network, the most nodes, and whether valence caps the degrees.
@@ -86,7 +86,7 @@ class Case:
         """The mean embedding of the class's graphs in the network's dataset."""
         data = dataset(self.model, self.shared)
         graphs = map(data.graph, np.flatnonzero(data.targets == self.index).tolist())
-        return np.mean([embed(self.problem.network, graph.adjacency, graph.features) for graph in graphs], axis=0)
+        return self.problem.model(Batch.join([Batch.of(graph) for graph in graphs]))[1].mean(axis=0)
 
 
 def cases() -> list[Case]:

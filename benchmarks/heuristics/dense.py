@@ -7,8 +7,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from benchmarks.reference import Sage
 from gnnx.graphs.graph import Graph
-from gnnx.network.layers import Network
+from gnnx.network.network import Network
 
 
 def tensor(values: ArrayLike) -> Tensor:
@@ -48,13 +49,10 @@ class Classifier:
     """A reference network (sum aggregation, ReLU and a mean pool) and the class to explain."""
 
     def __init__(self, network: Network, target: int) -> None:
-        self.target, self.types, self.classes = target, network.inputs, network.classes
-        self.body = [
-            (tensor(layer.weight), tensor(layer.messages.weight), tensor(layer.bias))
-            for layer in network.body
-            if layer.messages
-        ]
-        self.head = [(tensor(layer.weight), tensor(layer.bias)) for layer in network.head]
+        sage = Sage.of(network)
+        self.target, self.types, self.classes = target, len(sage.convolutions[0][0]), network.classes
+        self.body = [tuple(map(tensor, layer)) for layer in sage.convolutions]
+        self.head = [tuple(map(tensor, layer)) for layer in sage.dense]
 
     def embed(self, graphs: Graphs) -> Tensor:
         x, present = graphs.types, graphs.present[..., None]

@@ -20,14 +20,13 @@ from omlt.neuralnet.layer import DenseLayer, GNNLayer, InputLayer, Layer
 
 from benchmarks.proofs.machine import peak_megabytes
 from benchmarks.proofs.results import Outcome, Run
+from benchmarks.reference import Sage
 from gnnx.clock import Clock
 from gnnx.engines.problem import TOLERANCE, Problem
 from gnnx.graphs.graph import Floats, Graph
 from gnnx.graphs.space import GraphSpace
-from gnnx.network.layers import Network, Pool
+from gnnx.network.network import Network
 from gnnx.workers.jobs import Point
-
-ACTIVATIONS = {"relu": "relu", "none": "linear"}
 
 
 def run(problem: Problem, limit: float) -> Run:
@@ -56,22 +55,16 @@ def run(problem: Problem, limit: float) -> Run:
 
 
 def _definition(network: Network, space: GraphSpace) -> NetworkDefinition:
-    if network.pools != (Pool(len(network.body), "mean"),) or any(
-        layer.messages is None or layer.messages.aggregation != "sum" or layer.skip is not None
-        for layer in network.body
-    ):
-        raise ValueError("OMLT is given only SAGE layers with sum aggregation, and a mean pool")
-    n, own, width = space.nodes, np.eye(space.nodes), network.widths[-1]
-    layers: list[Layer] = [InputLayer([n * network.inputs])]
-    for layer in network.body:
-        assert layer.messages is not None
-        weights = np.kron(own, layer.weight) + np.kron(1 - own, layer.messages.weight)
-        (inputs, outputs), activation = weights.shape, ACTIVATIONS[layer.activation]
-        layers.append(GNNLayer([inputs], [outputs], weights, np.tile(layer.bias, n), n, activation=activation))
+    sage, n = Sage.of(network), space.nodes
+    layers: list[Layer] = [InputLayer([n * space.features.width])]
+    for own, sent, bias in sage.convolutions:
+        weights = np.kron(np.eye(n), own) + np.kron(1 - np.eye(n), sent)
+        layers.append(GNNLayer([n * len(own)], [n * len(bias)], weights, np.tile(bias, n), n, activation="relu"))
+    width = len(sage.dense[0][0])
     layers.append(DenseLayer([n * width], [width], np.tile(np.eye(width) / n, (n, 1)), np.zeros(width)))
-    for layer in network.head:
-        (inputs, outputs), activation = layer.weight.shape, ACTIVATIONS[layer.activation]
-        layers.append(DenseLayer([inputs], [outputs], layer.weight, layer.bias, activation=activation))
+    for place, (weight, bias) in enumerate(sage.dense, 1):
+        activation = "linear" if place == len(sage.dense) else "relu"
+        layers.append(DenseLayer([len(weight)], [len(bias)], weight, bias, activation=activation))
     bounds = list(zip(space.features.lower, space.features.upper, strict=True)) * n
     definition = NetworkDefinition(scaled_input_bounds=dict(enumerate(bounds)))
     for each in layers:

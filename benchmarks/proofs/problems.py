@@ -17,7 +17,8 @@ from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import Features, GraphSpace
 from gnnx.models.lower import blank_network
 from gnnx.network.goal import Goal
-from gnnx.network.layers import Network
+from gnnx.network.network import Network
+from gnnx.network.operations import Input
 from gnnx.spec.model import ModelSpec
 
 CHECKPOINTS: dict[str, dict[str, Any]] = {
@@ -32,7 +33,6 @@ CHECKPOINTS: dict[str, dict[str, Any]] = {
     "gcn-bn-mutagenicity": {"layers": [{"gcn": 20, "norm": "batch"}] * 3 + [{"pool": "max"}]},
 }
 RANDOM: dict[str, dict[str, Any]] = {"sage": {"sage": 8}, "gin": {"gin": [16, 16]}, "gat": {"gat": 8, "heads": 2}}
-RANDOM_INPUTS = 4
 
 
 def problem_of(case: Case, shared: Path) -> Problem:
@@ -40,9 +40,10 @@ def problem_of(case: Case, shared: Path) -> Problem:
         problem = reference.problem(case.model, case.nodes, case.target, case.variant == "valence", shared)
     else:
         network, classes = _checkpoint(case.model, shared) if case.model in CHECKPOINTS else _random(case.model)
+        width = next(each.width for each in network.operations if isinstance(each, Input))
         goals = (Goal.margin(name, i, len(classes)) for i, name in enumerate(classes) if case.target in (None, name))
-        problem = Problem(network, GraphSpace(case.nodes, Features.one_hot(network.inputs)), tuple(goals))
-    space, width = problem.space, problem.network.inputs
+        problem = Problem(network, GraphSpace(case.nodes, Features.one_hot(width)), tuple(goals))
+    space, width = problem.space, problem.space.features.width
     if case.variant == "continuous":
         space = replace(space, features=Features("continuous", (0.0,) * width, (1.0,) * width))
     return replace(problem, space=replace(space, undirected=case.variant != "directed"))
@@ -65,15 +66,17 @@ def landmarks_of(case: Case, problem: Problem, shared: Path) -> dict[str, Landma
 
 @cache
 def _checkpoint(model: str, shared: Path) -> tuple[Network, list[str]]:
-    from gnnx.models.fitted import obtain_model  # imports torch, which no other case needs
+    from gnnx.models.declared import obtain_model  # imports torch, which no other case needs
 
     folder = shared / "data/checkpoints"
     about = json.loads((folder / f"{model}.expected.json").read_bytes())
     classes = [each["name"] for each in about["classes"]]
     spec = ModelSpec.model_validate({**CHECKPOINTS[model], "weights": str(folder / about["file"])})
-    return obtain_model(spec, Dataset.from_graphs([], [], classes, about["input"]["column_names"]), 0).network, classes
+    network = obtain_model(spec, Dataset.from_graphs([], [], classes, about["input"]["column_names"]), 0).network_at(1)
+    assert network is not None
+    return network, classes
 
 
 def _random(model: str) -> tuple[Network, list[str]]:
     spec = ModelSpec.model_validate({"layers": [RANDOM[model], RANDOM[model], {"pool": "mean"}, {"dense": 8}]})
-    return blank_network(spec, RANDOM_INPUTS, 2), ["a", "b"]
+    return blank_network(spec, Dataset.from_graphs([], [], ["a", "b"], "wxyz")), ["a", "b"]

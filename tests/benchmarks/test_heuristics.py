@@ -11,10 +11,9 @@ from benchmarks.heuristics.__main__ import DOCS, around_results, write_docs
 from benchmarks.heuristics.cases import Case, Score, cases, dataset, proved
 from benchmarks.heuristics.dense import Classifier, Graphs, tensor
 from benchmarks.heuristics.measure import METHODS, Outcome
+from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import Features, GraphSpace
-from gnnx.network import evaluate
-from gnnx.network.layers import Layer, Messages, Network, Pool
 
 
 @pytest.fixture(autouse=True)
@@ -28,9 +27,8 @@ def one_thread():
 @pytest.fixture
 def likes_type_two():
     """The margin of class 1 rises with the share of nodes of type 2, and is positive from a quarter."""
-    body = Layer(np.eye(3), np.zeros(3), "relu", Messages("sum", np.zeros((3, 3))))
-    head = Layer(np.array([[0, 0], [0, 0], [0, 4.0]]), np.array([1.0, 0]))
-    return Classifier(Network(3, (body,), (Pool(1, "mean"),), (head,)), 1)
+    body, head = (np.eye(3), np.zeros((3, 3)), np.zeros(3)), (np.array([[0, 0], [0, 0], [0, 4.0]]), np.array([1.0, 0]))
+    return Classifier(reference.Sage([body], [head]).network(), 1)
 
 
 def padded(edges, types, slots, width):
@@ -50,7 +48,7 @@ def test_padding_does_not_change_the_logits(shared):
     network = reference.network("mutag", shared)
     graphs = padded([(0, 1), (1, 2), (1, 3)], [0, 1, 2, 2], 6, 7)
     (graph,) = graphs.unpadded()
-    expected = evaluate.logits(network, graph.adjacency, graph.features)
+    expected = network(Batch.of(graph))[0][0]
     assert graph.nodes == 4
     np.testing.assert_allclose(Classifier(network, 1).logits(graphs)[0, 0], expected, atol=1e-4)
 
@@ -116,7 +114,7 @@ def test_every_size_has_its_proved_graph(shared):
 def test_the_molecules_are_read_in_the_networks_order(shared):
     network, data = reference.network("mutag", shared), dataset("mutag", shared)
     graphs = map(data.graph, range(len(data)))
-    predicted = [evaluate.logits(network, graph.adjacency, graph.features).argmax() for graph in graphs]
+    predicted = [network(Batch.of(graph))[0].argmax() for graph in graphs]
     assert np.mean(predicted == data.targets) > 0.85
 
 
