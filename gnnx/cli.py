@@ -3,23 +3,25 @@
 Each command imports what it needs, so that `gnnx validate` never waits for torch.
 """
 
+import io
 import json
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gnnx.errors import GnnxError, SpecError, UsageError
+from gnnx.errors import GnnxError, InputError, SpecError, UsageError
+from gnnx.files import DISK_FAULTS, unwritable
 
 if TYPE_CHECKING:
-    from gnnx.events import Emit
     from gnnx.results.folder import RunFolder
     from gnnx.results.models import Result
+    from gnnx.runner.inputs import Inputs
     from gnnx.spec.root import Spec
 
 NO_GRAPH, EXPECT_FAILED, BUG, INTERRUPTED = 4, 5, 70, 130
@@ -28,6 +30,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The YAML spec.", show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Put the result, and nothing else, on standard output.")]
+AllowCode = Annotated[bool, typer.Option("--allow-code", help="Let the Python code that the spec names run.")]
+RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or its result.json.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in explain.graph.nodes=6.")
 ]
@@ -56,6 +60,9 @@ def _about(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
     """Find what a graph neural network has learned about a class, and prove it."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a name that the encoding lacks is spelt out
+            stream.reconfigure(errors="backslashreplace")
 
 
 @app.command()
@@ -66,31 +73,68 @@ def run(
     overrides: Overrides = None,
     resume: Annotated[Path | None, typer.Option(metavar="RUN", help="Go on with this run folder.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Solve on this Dask cluster.")] = None,
+    allow_code: AllowCode = False,
 ) -> None:
     """Train or load the model, explain it, and write a run folder."""
-    with _handled(spec or (resume and resume / "spec.yaml")):
+    with _handled(spec or (resume and resume / "spec.yaml")), ExitStack() as working:
         loaded, folder = _open_run(spec, out, overrides or [], resume)
-        with _progress(loaded) as emit:
-            from gnnx.runner.run import run_spec
+        inputs = working.enter_context(_inputs(loaded, allow_code))
+        from gnnx.results.folder import RunFolder
+        from gnnx.runner.run import run_spec
 
-            result = run_spec(loaded, folder, emit, scheduler, resume=resume is not None)
+        def show_result(result: "Result") -> None:
+            working.close()
+            _print(result, as_json)
+
+        folder = folder or RunFolder.create(out, spec.stem if spec else "run")
+        result = run_spec(inputs, folder, scheduler, resume is not None, show_result)
+    raise typer.Exit(_status(result))
+
+
+@app.command()
+def predict(
+    spec: SpecPath, as_json: AsJson = False, overrides: Overrides = None, allow_code: AllowCode = False
+) -> None:
+    """Give accuracy and logits on the dataset, to check that gnnx holds the model you trained."""
+    with _handled(spec):
+        from gnnx.spec.load import load_spec
+
+        with _inputs(load_spec(spec, overrides or []), allow_code) as inputs:
+            from gnnx.runner.run import predict_spec
+
+            result = predict_spec(inputs)
         _print(result, as_json)
     raise typer.Exit(_status(result))
 
 
 @app.command()
-def predict(spec: SpecPath, as_json: AsJson = False, overrides: Overrides = None) -> None:
-    """Give accuracy and logits on the dataset, to check that gnnx holds the model you trained."""
-    with _handled(spec):
+def check(
+    run: RunPath,
+    time_limit: Annotated[str, typer.Option(metavar="TIME", help="For all the solving: 90s, 10m or 6h.")] = "10m",
+    as_json: AsJson = False,
+    allow_code: AllowCode = False,
+) -> None:
+    """Prove a finished run's answers again, by another route."""
+    with _handled():
+        from gnnx.results.folder import RunFolder
+
+        seconds, folder = _seconds(time_limit), RunFolder.open(run)
+    with _handled(folder.spec_path):
         from gnnx.spec.load import load_spec
 
-        loaded = load_spec(spec, overrides or [])
-        with _progress(loaded) as emit:
-            from gnnx.runner.run import predict_spec
+        with _inputs(load_spec(folder.spec_path), allow_code) as inputs:
+            from gnnx.runner.check import check_run
 
-            result = predict_spec(loaded, emit)
-        _print(result, as_json)
-    raise typer.Exit(_status(result))
+            checked = check_run(folder, inputs, seconds)
+        if as_json:
+            _print_json(checked.model_dump_json(indent=2))
+        else:
+            from rich.console import Console
+
+            from gnnx.report.check import print_check
+
+            print_check(Console(), checked)
+    raise typer.Exit(0 if checked.confirmed else EXPECT_FAILED)
 
 
 @app.command()
@@ -112,10 +156,7 @@ def validate(
 
 
 @app.command()
-def show(
-    folder: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or its result.json.")],
-    as_json: AsJson = False,
-) -> None:
+def show(folder: RunPath, as_json: AsJson = False) -> None:
     """Print a finished run again."""
     with _handled():
         from gnnx.results.folder import RunFolder
@@ -128,16 +169,16 @@ def export(
     spec: SpecPath,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A .mps or .lp file to write.")],
     overrides: Overrides = None,
+    allow_code: AllowCode = False,
 ) -> None:
     """Write the MILP of the first target and size as MPS or LP."""
     with _handled(spec):
         from gnnx.spec.load import load_spec
 
-        loaded = load_spec(spec, overrides or [])
-        with _progress(loaded) as emit:
-            from gnnx.runner.run import export_spec
+        with _inputs(load_spec(spec, overrides or []), allow_code) as inputs:
+            from gnnx.runner.export import export_spec
 
-            export_spec(loaded, output, emit)
+            export_spec(inputs, output)
 
 
 @app.command()
@@ -160,7 +201,7 @@ def init(
             with file.open("x", encoding="utf-8") as new:
                 new.write(text)
         except OSError as error:
-            raise UsageError(f"cannot write {file}: {error.strerror}") from error
+            raise unwritable(file, error) from error
         after = "Confirm the lines marked in it, then check it with gnnx predict" if weights else "Run it with gnnx run"
         print(f"Wrote {file}. {after} {file}")
 
@@ -175,18 +216,14 @@ def schema() -> None:
 
 def _open_run(
     spec: Path | None, out: Path | None, overrides: list[str], resume: Path | None
-) -> tuple["Spec", "RunFolder"]:
+) -> tuple["Spec", "RunFolder | None"]:
+    """The spec, and the folder if one is resumed."""
     from gnnx.spec.load import load_spec
 
     if resume is None:
         if spec is None:
             raise UsageError("give a spec to run, or --resume and a run folder")
-        loaded = load_spec(spec, overrides)
-
-        from gnnx.results.folder import RunFolder
-
-        return loaded, RunFolder.create(out, spec.stem)
-
+        return load_spec(spec, overrides), None
     from gnnx.results.folder import RunFolder
 
     if out is not None:
@@ -200,20 +237,37 @@ def _open_run(
 
 
 @contextmanager
-def _progress(spec: "Spec") -> Iterator["Emit"]:
+def _inputs(spec: "Spec", allow_code: bool) -> Iterator["Inputs"]:
+    """The spec's inputs, with progress shown until the block ends."""
     from rich.console import Console
 
     from gnnx.report.live import live_display
+    from gnnx.runner.inputs import Inputs
 
     solver = getattr(spec.explain, "solver", None)
     with live_display(Console(stderr=True), solver and solver.time_limit) as emit:
-        yield emit
+        yield Inputs(spec, emit, allow_code)
+
+
+def _seconds(text: str) -> float:
+    from gnnx.spec.fields import to_seconds
+
+    try:
+        if (seconds := to_seconds(text)) <= 0:
+            raise ValueError("must be above 0")
+    except ValueError as error:
+        raise UsageError(f"--time-limit: {error}") from None
+    return seconds
+
+
+def _print_json(text: str) -> None:
+    sys.stdout.buffer.write(text.encode() + b"\n")
+    sys.stdout.flush()
 
 
 def _print(result: "Result", as_json: bool) -> None:
     if as_json:
-        sys.stdout.buffer.write(result.to_json().encode() + b"\n")
-        sys.stdout.flush()
+        _print_json(result.to_json())
         return
     from rich.console import Console
 
@@ -246,7 +300,10 @@ def _handled(spec: Path | None = None) -> Iterator[None]:
         raise typer.Exit(INTERRUPTED) from None
     except BrokenPipeError:
         raise
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in DISK_FAULTS:
+            print(f"Error: cannot write {error.filename or 'to the disk'}: {error.strerror}", file=sys.stderr)
+            raise typer.Exit(InputError.exit_code) from None
         traceback.print_exc()
         print("This is a bug in gnnx. Please report it with the spec and the lines above.", file=sys.stderr)
         raise typer.Exit(BUG) from None

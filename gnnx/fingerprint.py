@@ -19,7 +19,7 @@ def fingerprint(content: object) -> str:
     def digest(part: object) -> str:
         if isinstance(part, np.generic):
             part = part.item()
-        if part is None or isinstance(part, str | bytes | int | float):
+        if part is None or isinstance(part, str | bytes | int | float | slice | range):
             return repr(part)
         if id(part) not in known:
             known[id(part)] = part, hashlib.sha256(described(part)).hexdigest()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic.fields import FieldInfo
 
-from gnnx.spec import dataset, expect, explain, graph, limits, model, root
+from gnnx.spec import dataset, expect, explain, graph, limits, model, near, root
 from gnnx.spec.fields import Section
 from gnnx.spec.schema import json_schema
 
@@ -17,7 +17,7 @@ TABLE = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 SECTIONS: dict[str, type[Section]] = {
     name: value
-    for module in (root, dataset, model, explain, graph, expect)
+    for module in (root, dataset, model, explain, graph, near, expect)
     for name, value in vars(module).items()
     if isinstance(value, type) and issubclass(value, Section) and value.__module__ == module.__name__
 }
@@ -59,11 +59,11 @@ def default_of(field: FieldInfo) -> str:
 
 
 def own_fields(section: type[Section]) -> dict[str, FieldInfo]:
-    """A section's fields by their key in a spec, less those that all layers share."""
+    """A section's fields by their key in a spec, less those that it inherits or leaves to its subclasses."""
     return {
         field.alias or name: field
         for name, field in section.model_fields.items()
-        if name in vars(section).get("__annotations__", {})
+        if name in vars(section).get("__annotations__", {}) and (field.description or not section.__subclasses__())
     }
 
 

@@ -24,25 +24,20 @@ class Distribution:
         np.maximum.at(self.degrees, dataset.types[inside], dataset.degrees[inside])
         counts = np.bincount(dataset.batch * kinds + dataset.types, minlength=len(dataset) * kinds).reshape(-1, kinds)
         self.shares = (counts[rows] / dataset.sizes[rows, None]).max(axis=0)
-        sample = self.embeddings[:: max(1, len(rows) // SPACING_SAMPLE)]
-        spacing = np.partition(cdist(sample, self.embeddings), 1, axis=1)[:, 1] if len(rows) > 1 else np.inf
-        radius = np.sqrt(self.embeddings.var(axis=0).sum())
-        self.reach = max(
-            SPACING_FACTOR * np.quantile(spacing, SPACING_QUANTILE, method="higher"), RADIUS_SHARE * radius
-        )
+        self.reach = _reach(self.embeddings) if embeddings.shape[1] else np.inf
 
-    def surprises(self, graph: Graph, embedding: Floats, typed: bool = True) -> list[str]:
-        """Each way in which the graph is unlike them, in words. Pass `typed=False` if its features are not one-hot."""
-        found = self._by_type(graph) if typed and self.names else []
-        if not (typed and self.names) and graph.degrees.max() > self.degrees.max():
+    def surprises(self, graph: Graph, embedding: Floats, types: Ints | None) -> list[str]:
+        """Each way in which the graph is unlike them, in words. `types` has its nodes' types, if they have any."""
+        found = [] if types is None else self._by_type(graph, types)
+        if types is None and graph.degrees.max() > self.degrees.max():
             found.append(f"a node has {graph.degrees.max()} neighbours, against at most {self.degrees.max()} there")
         distance = np.linalg.norm(self.embeddings - embedding, axis=1).min()
         if distance > self.reach + 1e-9:
             found.append(f"its embedding is {distance:.3g} from the nearest of them, where {self.reach:.3g} is far")
         return found
 
-    def _by_type(self, graph: Graph) -> list[str]:
-        found, types = [], graph.features.argmax(axis=1)
+    def _by_type(self, graph: Graph, types: Ints) -> list[str]:
+        found = []
         for kind in np.unique(types):
             name, degree, share = (self.names or ())[kind], graph.degrees[types == kind].max(), np.mean(types == kind)
             if self.degrees[kind] < 0:
@@ -55,3 +50,11 @@ class Distribution:
             if share > self.shares[kind] + SHARE_SLACK:
                 found.append(f"{share:.0%} of its nodes are {name}, against at most {self.shares[kind]:.0%} there")
         return found
+
+
+def _reach(embeddings: Floats) -> float:
+    """How far from the nearest of these an embedding may be and still be like them."""
+    sample = embeddings[:: max(1, len(embeddings) // SPACING_SAMPLE)]
+    spacing = np.partition(cdist(sample, embeddings), 1, axis=1)[:, 1] if len(embeddings) > 1 else np.inf
+    radius = np.sqrt(embeddings.var(axis=0).sum())
+    return float(max(SPACING_FACTOR * np.quantile(spacing, SPACING_QUANTILE, method="higher"), RADIUS_SHARE * radius))

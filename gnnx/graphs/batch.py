@@ -132,6 +132,17 @@ class TableEncoder:
         return replace(batch, nodes=nodes, edges=edges)
 
 
+@dataclass(frozen=True, eq=False)
+class DegreeEncoder:
+    """Gives each node its one-hot degree, and leaves the edges to another encoder. The last column takes the rest."""
+
+    width: int
+    edges: Encoder
+
+    def __call__(self, batch: Batch) -> Batch:
+        return replace(self.edges(batch), nodes=Rows(np.eye(self.width), np.minimum(batch.in_degrees, self.width - 1)))
+
+
 def _looked_up(one_hot: Rows, table: NDArray[Any]) -> Rows:
     return Rows(table, one_hot.table.argmax(axis=1)[one_hot.labels])
 

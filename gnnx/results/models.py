@@ -289,8 +289,8 @@ class Result(Record):
 
     @model_validator(mode="after")
     def _share_columns(self) -> Self:
-        for graph in self.graphs() if self.dataset.node_types else ():
-            graph.use_columns(self.dataset.node_types or ())
+        for graph in self.graphs():
+            graph.use_columns(self.dataset.node_types or (), self.dataset.edge_types or ())
         return self
 
     @model_serializer(mode="wrap")

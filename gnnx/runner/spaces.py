@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from typing import Literal
 
-import numpy as np
-
 from gnnx.data.dataset import Dataset
 from gnnx.data.smiles import parse_pattern
 from gnnx.errors import Key, SpecError
-from gnnx.graphs.graph import Floats
 from gnnx.graphs.isomorphism import Pattern
-from gnnx.graphs.space import Features, GraphSpace
+from gnnx.graphs.space import GraphSpace
 from gnnx.graphs.valence import VALENCE
 from gnnx.results.folder import RunFolder
 from gnnx.results.graph import ResultGraph
-from gnnx.spec.checks.graph import FEATURES, GRAPH, UNTYPED, bound_errors
-from gnnx.spec.graph import FeaturesSpec, GraphPattern, GraphSpec, PatternSpec, RunPattern
+from gnnx.runner.encoding import Encoding
+from gnnx.spec.checks.graph import GRAPH, UNTYPED
+from gnnx.spec.graph import GraphPattern, GraphSpec, RunPattern, SmartsPattern
 from gnnx.spec.wording import shown, suggestion
 
 Types = Sequence[str] | None
@@ -27,36 +25,40 @@ def index_of(what: str, name: str, names: Sequence[str], key: Key) -> int:
     return names.index(name)
 
 
-def spaces_of(graph: GraphSpec, dataset: Dataset, width: int) -> list[GraphSpace]:
-    """The space of each size. `width` is the number of the network's input columns."""
-    features = _features(graph.features, dataset, width)
-    types = dataset.node_types if features.kind == "one-hot" else None
+def space_of(graph: GraphSpec, encoding: Encoding, nodes: int) -> GraphSpace:
+    """The allowed graphs of one size."""
+    dataset, types = encoding.dataset, encoding.node_types
     for group in ("max_degree", "counts"):
         for name in getattr(graph, group):
             if (group, name) != ("max_degree", "default"):
                 _type_index(name, types, (*GRAPH, group, name))
-    caps = [_cap(graph, dataset, name) for name in types or [None]] if graph.max_degree else []
+    capped = graph.max_degree or encoding.most_degree is not None
+    caps = [(nodes, encoding.most_degree, _cap(graph, dataset, name)) for name in types or [None]] if capped else []
     counts = [graph.counts.get(name) for name in types or ()] if graph.counts else []
     require, forbid = (
-        tuple(_pattern(given, types, (*GRAPH, group, place)) for place, given in enumerate(getattr(graph, group)))
+        tuple(_pattern(given, types, (*GRAPH, group, place)) for place, given in subgraphs(graph, group))
         for group in ("require", "forbid")
     )
-    return [
-        GraphSpace(
-            nodes,
-            features,
-            graph.undirected,
-            graph.connected,
-            graph.self_loops,
-            tuple(nodes if cap is None else min(cap, nodes) for cap in caps),
-            graph.edges.min,
-            graph.edges.max,
-            tuple((c.min, nodes if c.max is None else min(c.max, nodes)) if c else (0, nodes) for c in counts),
-            require,
-            forbid,
-        )
-        for nodes in graph.sizes
-    ]
+    return GraphSpace(
+        nodes,
+        encoding.features,
+        undirected=graph.undirected,
+        connected=graph.connected,
+        self_loops=graph.self_loops,
+        max_degree=tuple(min(cap for cap in each if cap is not None) for each in caps),
+        min_edges=graph.edges.min,
+        max_edges=graph.edges.max,
+        counts=tuple((c.min, nodes if c.max is None else min(c.max, nodes)) if c else (0, nodes) for c in counts),
+        require=require,
+        forbid=forbid,
+        edge_labels=len(encoding.edge_names),
+        constraints=encoding.vocabulary.constraints,
+    )
+
+
+def subgraphs(graph: GraphSpec, group: str) -> list[tuple[int, str | GraphPattern | RunPattern]]:
+    """The patterns of `require` or `forbid` that are not SMARTS, each with its place in the spec."""
+    return [(place, given) for place, given in enumerate(getattr(graph, group)) if not isinstance(given, SmartsPattern)]
 
 
 def substructure_of(given: RunPattern, key: Key) -> ResultGraph:
@@ -74,30 +76,6 @@ def substructure_of(given: RunPattern, key: Key) -> ResultGraph:
         if entry.rank == given.rank:
             return entry.graph
     raise SpecError(f"{given.run} ranks only {len(ranked)} substructures for this target", (*key, "rank"))
-
-
-def _features(given: FeaturesSpec | None, dataset: Dataset, width: int) -> Features:
-    given = given or FeaturesSpec(kind=dataset.feature_kind)
-    for finding in bound_errors(given, width):
-        raise SpecError(finding.message, finding.key)
-    if given.kind == "constant":
-        return Features.constant(width)
-    if given.kind == "one-hot":
-        if dataset.node_types is None:
-            raise SpecError("one-hot features need node types, and this dataset has none", FEATURES)
-        return Features.one_hot(width)
-    if given.kind == "binary":
-        seen: Floats = np.array([[0.0], [1.0]])
-    else:
-        seen = dataset.features
-    lower = seen.min(axis=0) if given.min is None else given.min
-    upper = seen.max(axis=0) if given.max is None else given.max
-    lower, upper = np.broadcast_to(lower, width).astype(float), np.broadcast_to(upper, width).astype(float)
-    if given.kind == "integer":
-        lower, upper = np.ceil(lower), np.floor(upper)
-    if (empty := np.flatnonzero(lower > upper)).size:
-        raise SpecError(f"column {empty[0]} has no value from {lower[empty[0]]:g} to {upper[empty[0]]:g}", FEATURES)
-    return Features(given.kind, tuple(lower.tolist()), tuple(upper.tolist()))
 
 
 def _type_index(name: str, types: Types, key: Key) -> int:
@@ -124,7 +102,7 @@ def _cap(graph: GraphSpec, dataset: Dataset, name: str | None) -> int | None:
     return rule
 
 
-def _pattern(given: PatternSpec, types: Types, key: Key) -> Pattern:
+def _pattern(given: str | GraphPattern | RunPattern, types: Types, key: Key) -> Pattern:
     names: Sequence[str] | None
     edges: Sequence[Sequence[int]]
     if isinstance(given, str):

@@ -8,6 +8,7 @@ import yaml
 
 from gnnx.errors import Key
 from gnnx.spec import limits
+from gnnx.spec.code import Unquoted
 from gnnx.spec.wording import shown
 
 Position = tuple[int, int]
@@ -107,7 +108,7 @@ class Builder:
             if len(event.value) > limits.TEXT:
                 raise YamlError(position, f"a value longer than the limit of {limits.TEXT:,} characters")
             null = event.tag == CORE + "null" or (event.implicit[0] and event.value in NULLS)
-            node = Node(None if null else event.value, position)
+            node = Node(None if null else Unquoted(event.value) if event.implicit[0] else event.value, position)
         else:
             before = self.values
             value = self.entries(depth + 1) if isinstance(event, yaml.MappingStartEvent) else self.items(depth + 1)

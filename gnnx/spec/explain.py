@@ -16,6 +16,7 @@ from gnnx.spec.fields import (
     WHOLE,
     WORD,
     Count,
+    Flag,
     Name,
     Names,
     NonNegative,
@@ -142,6 +143,11 @@ class LrpExplainSpec(Section):
     )
     rank_by: Literal["contrast", "loss"] = Field(
         default="contrast", description="`contrast`, or the paper's `loss`. Both are always reported."
+    )
+    by_bond: Flag | None = Field(
+        default=None,
+        description="Tell substructures apart by their edge labels. Default: true for molecules whose bonds the model "
+        "reads, else false.",
     )
     gamma: Annotated[float, Field(gt=0), REAL] = Field(
         default=100.0, description="The paper's γ, which scales a part's loss."

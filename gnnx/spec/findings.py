@@ -14,7 +14,10 @@ from gnnx.spec.model import KINDS
 from gnnx.spec.wording import dotted, nearest, shown, suggestion
 
 # What pydantic adds to an error's path to say which member of a union it tried.
-TAGS = {"[key]", *(f"<{tag}>" for tag in ("word", "list", "map", "smiles", "graph", "run", *KINDS))}
+TAGS = {
+    "[key]",
+    *(f"<{tag}>" for tag in ("word", "list", "map", "smiles", "graph", "run", "smarts", "position", *KINDS)),
+}
 MESSAGES = {
     "model_type": "expected a mapping of keys to values, not {input}",
     "dict_type": "expected a mapping, not {input}",

@@ -139,6 +139,8 @@ class GraphPattern(Section):
         default=False, description="As in a result, so that one can be pasted. It does not affect matching."
     )
     smiles: Name | None = Field(default=None, description="As in a result. The nodes and edges are what is matched.")
+    inputs: dict[str, Any] | None = Field(default=None, description="As in a result, and ignored.")
+    fragment: Flag | None = Field(default=None, description="As in a result, and ignored.")
 
     @property
     def size(self) -> int:

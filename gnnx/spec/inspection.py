@@ -23,6 +23,7 @@ STAND_INS: dict[Key, Any] = {
     ("dataset",): "mutag",
     ("model",): {},
     ("model", "layers"): [{"pool": "sum"}],
+    ("model", "module"): "a:b",
     ("explain", "type"): "auto",
     ("explain", "graph"): {},
 }

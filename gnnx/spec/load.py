@@ -1,6 +1,6 @@
 """Specs from files and from Python, and back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ import yaml
 
 from gnnx.errors import Key, SpecError, UsageError
 from gnnx.spec import limits
+from gnnx.spec.code import Unquoted, typed
 from gnnx.spec.document import START, Document, Position, YamlError, read_document
 from gnnx.spec.explain import GraphExplainSpec
 from gnnx.spec.fields import Section
@@ -16,6 +17,9 @@ from gnnx.spec.inspection import inspect_spec
 from gnnx.spec.model import KINDS
 from gnnx.spec.overrides import apply_override
 from gnnx.spec.root import Spec
+
+Adapt = Callable[[Any], Any]
+"""Changes a spec's data before it is checked."""
 
 
 @dataclass(frozen=True, order=True)
@@ -44,7 +48,9 @@ def read_file(path: Path) -> Document:
         raise YamlError(START, f"cannot be read: {error.strerror}") from None
 
 
-def check_file(path: Path, overrides: Sequence[str] = ()) -> tuple[Spec | None, list[Diagnostic]]:
+def check_file(
+    path: Path, overrides: Sequence[str] = (), adapt: Adapt = lambda data: data
+) -> tuple[Spec | None, list[Diagnostic]]:
     """The spec in a file if it is valid, and otherwise its errors in the file's order."""
     try:
         document = read_file(path)
@@ -55,7 +61,7 @@ def check_file(path: Path, overrides: Sequence[str] = ()) -> tuple[Spec | None, 
     for override in overrides:
         root, key = apply_override(root, override)
         overridden.append(key)
-    spec, findings = inspect_spec(root.plain(), path.absolute().parent)
+    spec, findings = inspect_spec(adapt(root.plain()), path.absolute().parent)
     errors: list[tuple[Position, str]] = list(document.repeats)
     for finding in findings:
         from_set = any(
@@ -69,12 +75,12 @@ def check_file(path: Path, overrides: Sequence[str] = ()) -> tuple[Spec | None, 
     return None if errors else spec, [Diagnostic(str(path), *position, message) for position, message in errors]
 
 
-def load_spec(path: str | Path, overrides: Sequence[str] = ()) -> Spec:
+def load_spec(path: str | Path, overrides: Sequence[str] = (), adapt: Adapt = lambda data: data) -> Spec:
     """Read and check a spec file. Each override is `a.b.c=yaml`. Paths come out absolute."""
     path = Path(path)
     if not path.exists() or path.is_dir():
         raise UsageError(f"{path}: {'is a folder, not a spec file' if path.is_dir() else 'no such spec file'}")
-    spec, diagnostics = check_file(path, overrides)
+    spec, diagnostics = check_file(path, overrides, adapt)
     if spec is None:
         raise InvalidSpecError("\n".join(map(str, diagnostics)))
     return spec
@@ -115,9 +121,9 @@ def plain(value: Any) -> Any:
         return dict(sorted(entries.items(), key=lambda entry: entry[0] not in KINDS))
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return [plain(item) for item in value]
-    return str(value) if isinstance(value, Path) else value
+    return str(value) if isinstance(value, Path | str) else value
 
 
 def spec_data(spec: Spec) -> dict[str, Any]:
@@ -135,4 +141,15 @@ def spec_data(spec: Spec) -> dict[str, Any]:
 
 def dump_spec(spec: Spec) -> str:
     """The resolved spec as YAML, which loads back equal from any folder."""
-    return yaml.safe_dump(spec_data(spec), sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+    style = {"sort_keys": False, "default_flow_style": None, "allow_unicode": True, "width": 120}
+    return str(yaml.dump(spec_data(spec), Dumper=_Dumper, **style))
+
+
+class _Dumper(yaml.SafeDumper):
+    """Also quotes the text that `model.args` would read as something else, such as 1e-3."""
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", text, None if typed(Unquoted(text)) == text else "'")
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import highspy
@@ -11,7 +12,7 @@ import pytest
 import yaml
 
 from gnnx.engines.solvers import registry
-from gnnx.models.fitted import Fitted
+from gnnx.models import declared
 
 SPECS = Path(__file__).resolve().parents[2] / "specs"
 
@@ -99,8 +100,13 @@ def test_the_model_is_checked_before_any_solving(cli, reference):
 
 
 def test_a_replay_that_disagrees_is_a_bug_and_never_a_result(cli, reference, monkeypatch):
-    replay = Fitted.replay
-    monkeypatch.setattr(Fitted, "replay", lambda *given: (1.01 * replay(*given)[0], replay(*given)[1]))
+    obtain_model = declared.obtain_model
+
+    def other(*arguments):
+        true = obtain_model(*arguments)
+        return replace(true, scorer=lambda batch: (1.01 * true.scorer(batch)[0], true.scorer(batch)[1]))
+
+    monkeypatch.setattr(declared, "obtain_model", other)
     assert not cli("run", reference("acyclic", 4), "--json", status=70).stdout
 
 
@@ -136,7 +142,7 @@ def test_ctrl_c_in_training_still_writes_a_result(cli, reference, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("gnnx.models.fitted.obtain_model", interrupt)
+    monkeypatch.setattr("gnnx.models.declared.obtain_model", interrupt)
     cli("run", reference("mutag", 3), "--out", "run", status=130)
     result = cli("show", "run", "--json").json
     assert (result["interrupted"], result["explanations"], result["model"]["parameters"]) == (True, [], None)

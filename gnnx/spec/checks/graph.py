@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from gnnx.errors import Key
 from gnnx.graphs.valence import VALENCE
 from gnnx.spec.checks.base import Findings, misplaced, reads, unknown
-from gnnx.spec.checks.model import input_width
 from gnnx.spec.explain import GraphExplainSpec
 from gnnx.spec.findings import Finding
 from gnnx.spec.graph import FeaturesSpec, GraphPattern, GraphSpec
@@ -50,7 +49,7 @@ def feature_bounds(spec: Spec) -> Findings:
     graph = graph_of(spec)
     if graph is None or (features := graph.features) is None:
         return
-    if errors := list(bound_errors(features, input_width(spec.dataset))):
+    if errors := list(bound_errors(features, spec.dataset.known_width)):
         yield from errors
         return
     lows, highs = columns(features.min), columns(features.max)
