@@ -3,7 +3,6 @@
 Each command imports what it needs, so that `gnnx validate` never waits for torch.
 """
 
-import io
 import json
 import sys
 import traceback
@@ -60,9 +59,9 @@ def _about(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
     """Find what a graph neural network has learned about a class, and prove it."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a name that the encoding lacks is spelt out
-            stream.reconfigure(errors="backslashreplace")
+    from gnnx.report.text import spell_out_the_unwritable
+
+    spell_out_the_unwritable(sys.stdout)
 
 
 @app.command()
@@ -161,7 +160,7 @@ def show(folder: RunPath, as_json: AsJson = False) -> None:
     with _handled():
         from gnnx.results.folder import RunFolder
 
-        _print(RunFolder.open(folder).read_result(), as_json)
+        _print(RunFolder.open(folder).read_result(), as_json, skipped=True)
 
 
 @app.command()
@@ -265,7 +264,8 @@ def _print_json(text: str) -> None:
     sys.stdout.flush()
 
 
-def _print(result: "Result", as_json: bool) -> None:
+def _print(result: "Result", as_json: bool, skipped: bool = False) -> None:
+    """`skipped` lists the graphs left out, which loading them has done already for any command but `show`."""
     if as_json:
         _print_json(result.to_json())
         return
@@ -273,7 +273,7 @@ def _print(result: "Result", as_json: bool) -> None:
 
     from gnnx.report.terminal import print_predictions, print_result
 
-    (print_predictions if result.predictions else print_result)(Console(), result)
+    (print_predictions if result.predictions else print_result)(Console(), result, skipped)
 
 
 def _status(result: "Result") -> int:

@@ -23,3 +23,9 @@ Real = Annotated[
 
 class Record(BaseModel):
     model_config = ConfigDict(extra="forbid", validate_assignment=True, protected_namespaces=(), defer_build=True)
+
+    def _repr_html_(self) -> str | None:
+        """Pictures and tables, for Jupyter."""
+        from gnnx.report.notebook import html
+
+        return html(self)

@@ -57,19 +57,19 @@ class Inputs:
     def setting(self, dataset: Dataset, module: "Fitted | None") -> Setting:
         """Declared layers tell all that is needed before they are trained. A module has to be built first."""
         if module is not None:
-            return Setting.of(self.spec, module.dataset, self._width(module.dataset), module.reads_edges)
-        width = self._width(dataset)
+            return Setting.of(self.spec, module.dataset, module.dataset.width, module.reads_edges)
+        width = self._width(dataset) or dataset.width
         blank = blank_network(self.spec.model, dataset, width)
         return Setting.of(self.spec, dataset, width, blank.reads_edges, blank)
 
-    def _width(self, dataset: Dataset) -> int:
+    def _width(self, dataset: Dataset) -> int | None:
         """The dataset's width, unless it has neither graphs nor types and the spec asks for feature vectors."""
         explain = self.spec.explain
         features = explain.graph.features if isinstance(explain, GraphExplainSpec) else None
         if len(dataset) or dataset.node_types or features is None or features.kind in ("constant", "one-hot"):
             return dataset.width
-        if not self.spec.model.layers:
-            return max((len(end) for end in (features.min, features.max) if isinstance(end, tuple)), default=1)
+        if not self.spec.model.layers:  # bounds for each column tell, and otherwise the module does
+            return max((len(end) for end in (features.min, features.max) if isinstance(end, tuple)), default=None)
         from gnnx.models.declared import input_width
 
         return input_width(self.spec.model, dataset)

@@ -37,11 +37,11 @@ class Keeper:
             return str(self.folder.log_path.absolute())
         return None
 
-    def explanation(self, entry: Explanation) -> None:
+    def explanation(self, result: Result, entry: Explanation) -> None:
         from gnnx.report.files import write_explanation
 
         with self._writing("the graphs and pictures"):
-            write_explanation(self.folder, entry)
+            write_explanation(self.folder, entry, result)
 
     def result(self, result: Result) -> None:
         result.run_folder = str(self.folder.path)

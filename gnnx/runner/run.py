@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from gnnx.analysis.expect import ModelChecks, overall
@@ -214,7 +215,7 @@ class _Run:
         if earlier is not None and earlier.model.code_hash not in (None, self.result.model.code_hash):
             emit(Note("The code has changed since this run began, so it starts over."))
         reopen = earlier is not None and not earlier.interrupted
-        return Session(backend, emit, keeper.explanation, keeper.log(), keeper.store, reopen)
+        return Session(backend, emit, partial(keeper.explanation, self.result), keeper.log(), keeper.store, reopen)
 
     def _explain(self, subject: Subject, session: Session) -> tuple[list[Explanation], bool]:
         try:

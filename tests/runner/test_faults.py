@@ -18,7 +18,8 @@ def full(*arguments, **more):
 
 
 def test_a_picture_that_cannot_be_written_loses_nothing(cli, reference, monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", full)
+    move = Path.replace
+    monkeypatch.setattr(Path, "replace", lambda path, target: (full if path.suffix == ".png" else move)(path, target))
     done = cli("run", reference("acyclic", 4), "--out", "run", "--json", status=3)
     assert [entry["status"] for entry in done.json["explanations"]] == ["optimal"] * 2
     assert json.loads(Path("run/result.json").read_text()) == done.json
