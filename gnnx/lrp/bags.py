@@ -10,18 +10,18 @@ from gnnx.data.dataset import Dataset
 from gnnx.errors import SpecError
 from gnnx.events import Emit, Note, Step
 from gnnx.graphs.graph import Floats, Ints
-from gnnx.lrp.path_plan import Plan, make_plan, path_weights
-from gnnx.lrp.paths import Bags, Skeletons, TooManyPaths, list_bags, path_limit, sample_bags
+from gnnx.lrp.path_plan import PathPlan, make_plan, path_weights
+from gnnx.lrp.paths import Bags, SimpleGraphs, TooManyPaths, list_bags, path_limit, sample_bags
 
 
 @dataclass(frozen=True, eq=False)
 class Paths:
     """`bags` are the last layer's, and `kinds` says which of the plan's distinct paths each of their rows is."""
 
-    graphs: Skeletons
+    graphs: SimpleGraphs
     bags: Bags
     kinds: Ints
-    plan: Plan
+    plan: PathPlan
 
     @cached_property
     def owners(self) -> Ints:
@@ -45,7 +45,7 @@ def find_paths(dataset: Dataset, depths: Sequence[int], sample: int | None, seed
         emit(Note("LRP reads graphs as undirected, so the edges' directions are ignored."))
     if loops := int((dataset.edges[0] == dataset.edges[1]).sum()):
         emit(Note(f"LRP follows simple paths, so self-loops ({loops:,}) are ignored."))
-    graphs = Skeletons.from_edges(dataset.node_ptr, dataset.edges.T)
+    graphs = SimpleGraphs.from_edges(dataset.node_ptr, dataset.edges.T)
     bags = {}
     for depth in sorted(set(depths), reverse=True):  # the deepest is the first to pass the limit
         if sample is None:
@@ -58,7 +58,7 @@ def find_paths(dataset: Dataset, depths: Sequence[int], sample: int | None, seed
     return Paths(graphs, bags[depths[-1]], kinds, plan)
 
 
-def _listed(graphs: Skeletons, depth: int, layer: int, emit: Emit) -> Bags:
+def _listed(graphs: SimpleGraphs, depth: int, layer: int, emit: Emit) -> Bags:
     try:
         return list_bags(graphs, depth, emit)
     except TooManyPaths as error:
@@ -72,7 +72,7 @@ def _listed(graphs: Skeletons, depth: int, layer: int, emit: Emit) -> Bags:
         ) from error
 
 
-def _sampled(graphs: Skeletons, depth: int, draws: int, seed: int, emit: Emit) -> Bags:
+def _sampled(graphs: SimpleGraphs, depth: int, draws: int, seed: int, emit: Emit) -> Bags:
     limit = path_limit(depth)
     if draws > (most := limit // graphs.nodes):
         raise SpecError(

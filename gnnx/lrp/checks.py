@@ -1,7 +1,5 @@
 """What can be found wrong with an LRP run before any training."""
 
-import numpy as np
-
 from gnnx.data.dataset import Dataset
 from gnnx.errors import InputError, SpecError
 from gnnx.spec.explain import LrpExplainSpec
@@ -14,7 +12,7 @@ def check_model(model: ModelSpec, dataset: Dataset) -> None:
         raise SpecError("lrp explains real graphs, and this dataset has none: give it a name or a path", ("dataset",))
     if dataset.task == "classification" and len(dataset.classes) < 2:
         raise InputError(f"{dataset.name}: has one class, and a classifier needs two or more")
-    outputs = max(len(dataset.classes), 1)
+    outputs = dataset.outputs
     if model.output.units not in (None, outputs) and (model.output.units, outputs) != (1, 2):
         message = f"this dataset needs {outputs} output units, not {model.output.units}"
         raise SpecError(message, ("model", "output", "units"))
@@ -31,6 +29,14 @@ def check_model(model: ModelSpec, dataset: Dataset) -> None:
                     + ", or leave the class out with dataset.keep",
                     ("model", "train", "folds"),
                 )
+
+
+def by_bond(explain: LrpExplainSpec, dataset: Dataset) -> bool:
+    """Whether edge labels tell substructures apart."""
+    if explain.by_bond and dataset.edge_labels is None:
+        raise SpecError(f"by_bond needs edge labels, and {dataset.name} has none", ("explain", "by_bond"))
+    read = dataset.is_molecular and dataset.edge_labels is not None and dataset.edge_features is not None
+    return read if explain.by_bond is None else explain.by_bond
 
 
 def class_sizes(dataset: Dataset) -> list[int]:
@@ -61,10 +67,9 @@ def located_rows(explain: LrpExplainSpec, dataset: Dataset) -> list[int]:
     """Where the graphs that `locate` names, by their position in the file, are in the dataset."""
     rows = []
     for place, position in enumerate(explain.locate):
-        found = np.flatnonzero(dataset.index == position)
-        if not len(found):
+        if (row := dataset.row_of(position)) is None:
             raise SpecError(_absence(dataset, position), ("explain", "locate", place))
-        rows.append(int(found[0]))
+        rows.append(row)
     return rows
 
 

@@ -13,7 +13,7 @@ from gnnx.errors import InputError
 from gnnx.events import Emit, Note
 from gnnx.graphs.graph import Ints
 from gnnx.lrp.network import LrpNet
-from gnnx.lrp.path_plan import Plan
+from gnnx.lrp.path_plan import PathPlan
 from gnnx.lrp.training import Curves, new_net, train_folds
 from gnnx.models.cache import Trained, cached
 from gnnx.models.checkpoint import Tensors, read_checkpoint, save_checkpoint
@@ -27,7 +27,7 @@ EVERY = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Folds:
+class FoldModels:
     """Float64 networks. `judges` says which of them predicts each graph of the dataset with this `fingerprint`.
 
     That is the one that did not train on the graph or, where that is not known, the mean of `EVERY` one.
@@ -52,8 +52,14 @@ class Folds:
 
 
 def trained_folds(
-    spec: ModelSpec, dataset: Dataset, plan: Plan, splits: Sequence[Split], seed: int, sample: int | None, emit: Emit
-) -> tuple[Folds, list[Curves]]:
+    spec: ModelSpec,
+    dataset: Dataset,
+    plan: PathPlan,
+    splits: Sequence[Split],
+    seed: int,
+    sample: int | None,
+    emit: Emit,
+) -> tuple[FoldModels, list[Curves]]:
     """A network for each split, with its curves, from the cache if it is there."""
 
     def train() -> Trained:
@@ -67,11 +73,11 @@ def trained_folds(
     judges = np.zeros(len(dataset), dtype=np.int64)
     for fold, split in enumerate(splits):
         judges[split.test] = fold
-    return Folds(nets, judges, dataset.fingerprint), entry.record["curves"]
+    return FoldModels(nets, judges, dataset.fingerprint), entry.record["curves"]
 
 
-def loaded_folds(spec: ModelSpec, dataset: Dataset, path: Path, emit: Emit) -> Folds:
-    """The networks in a file that `Folds.save` wrote."""
+def loaded_folds(spec: ModelSpec, dataset: Dataset, path: Path, emit: Emit) -> FoldModels:
+    """The networks in a file that `FoldModels.save` wrote."""
     tensors = read_checkpoint(path).tensors
     version, judges, fingerprint = (_fact(path, tensors, name) for name in ("lrp_format", "judges", "fingerprint"))
     if version != [FORMAT]:
@@ -86,7 +92,7 @@ def loaded_folds(spec: ModelSpec, dataset: Dataset, path: Path, emit: Emit) -> F
         judges = [EVERY] * len(dataset)
     if len(judges) != len(dataset) or not set(judges) <= {EVERY, *range(count)}:
         raise InputError(f"{path}: damaged: its record of which fold tested each graph does not fit its {count} folds")
-    return Folds(nets, np.array(judges), dataset.fingerprint)
+    return FoldModels(nets, np.array(judges), dataset.fingerprint)
 
 
 def _holder(nets: Sequence[LrpNet]) -> nn.Module:

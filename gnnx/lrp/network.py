@@ -11,14 +11,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gnnx.graphs.graph import Floats, Ints
-from gnnx.lrp.path_plan import Plan, Stage
+from gnnx.lrp.path_plan import PathPlan, PathStage
 from gnnx.lrp.paths import PAD
 from gnnx.spec.model import LrpLayer, ModelSpec
 
 BLOCK = 200_000  # distinct paths evaluated at once, which bounds the memory that activations take
 
 
-class Sums:
+class SparseSums:
     """A fixed sparse matrix that multiplies dense ones.
 
     Bags of embeddings run on every device, and with the transpose kept, so does the backward pass, with no scatter.
@@ -32,7 +32,7 @@ class Sums:
         self._weights = like.new_tensor(matrix.data)
 
     @classmethod
-    def picking(cls, rows: Ints, total: int, like: Tensor) -> "Sums":
+    def picking(cls, rows: Ints, total: int, like: Tensor) -> "SparseSums":
         """Output i adds up the rows that `rows[i]` names, of `total`. `PAD` names none."""
         rows = rows.reshape(len(rows), -1)
         real = rows != PAD
@@ -40,11 +40,11 @@ class Sums:
         return cls(csr_array((np.ones(starts[-1]), rows[real], starts), shape=(len(rows), total)), like)
 
     @cached_property
-    def transposed(self) -> "Sums":
-        return Sums(self._matrix.T.tocsr(), self._like)
+    def transposed(self) -> "SparseSums":
+        return SparseSums(self._matrix.T.tocsr(), self._like)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
-        return _Product.apply(self, dense)
+        return _SparseSum.apply(self, dense)
 
     def times(self, dense: Tensor) -> Tensor:
         """The product, outside autograd."""
@@ -52,9 +52,9 @@ class Sums:
         return torch.embedding_bag(table, self._columns, self._starts, per_sample_weights=self._weights)[0]
 
 
-class _Product(torch.autograd.Function):
+class _SparseSum(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, sums: Sums, dense: Tensor) -> Tensor:
+    def forward(context: Any, sums: SparseSums, dense: Tensor) -> Tensor:
         context.sums = sums
         return sums.times(dense)
 
@@ -65,36 +65,36 @@ class _Product(torch.autograd.Function):
 
 @dataclass(frozen=True, eq=False)
 class StageTensors:
-    """A `Stage` on a device. `entries` adds up a subgraph's nodes and edges, each projected for its place."""
+    """A `PathStage` on a device. `entries` adds up a subgraph's nodes and edges, each projected for its place."""
 
-    entries: Sums
+    entries: SparseSums
     degrees: Tensor
-    subgraph_of: Sums
-    degrees_of: Sums
-    pool: Sums
+    subgraph_of: SparseSums
+    degrees_of: SparseSums
+    pool: SparseSums
     own: Tensor
     roots: Tensor
 
     @classmethod
-    def of(cls, stage: Stage, inputs: int, edges: int, like: Tensor) -> "StageTensors":
+    def of(cls, stage: PathStage, inputs: int, edges: int, like: Tensor) -> "StageTensors":
         places, pairs = stage.nodes.shape[1], stage.links.shape[1]
         nodes = np.where(stage.nodes == PAD, PAD, stage.nodes * places + np.arange(places))
         links = np.where(stage.links == PAD, PAD, inputs * places + stage.links * pairs + np.arange(pairs))
         return cls(
-            entries=Sums.picking(np.hstack([nodes, links]), inputs * places + edges * pairs, like),
+            entries=SparseSums.picking(np.hstack([nodes, links]), inputs * places + edges * pairs, like),
             degrees=like.new_tensor(stage.degrees),
-            subgraph_of=Sums.picking(stage.subgraph_of, len(stage.nodes), like),
-            degrees_of=Sums.picking(stage.degrees_of, len(stage.degrees), like),
-            pool=Sums(stage.pool, like),
+            subgraph_of=SparseSums.picking(stage.subgraph_of, len(stage.nodes), like),
+            degrees_of=SparseSums.picking(stage.degrees_of, len(stage.degrees), like),
+            pool=SparseSums(stage.pool, like),
             own=torch.tensor(stage.own, device=like.device),
             roots=torch.tensor(stage.nodes[:, 0], device=like.device),
         )
 
 
-class Batch:
+class PathTensors:
     """A plan as tensors, with the type and device of `like`."""
 
-    def __init__(self, plan: Plan, like: Tensor) -> None:
+    def __init__(self, plan: PathPlan, like: Tensor) -> None:
         self.node_table, self.edge_table = like.new_tensor(plan.node_table), like.new_tensor(plan.edge_table)
         inputs = [len(plan.node_table), *(stage.pool.shape[0] for stage in plan.stages[:-1])]
         self.stages = [
@@ -148,7 +148,7 @@ class LrpNet(nn.Module):
         self.output = nn.Linear(widths[-1], spec.output.units or outputs, spec.output.bias)
         self._single_logit = self.output.out_features < outputs
 
-    def outputs(self, batch: Batch) -> Tensor:
+    def outputs(self, batch: PathTensors) -> Tensor:
         """The output layer applied to each distinct path of the last layer."""
         layers: list[Any] = list(self.layers)
         states, last = batch.node_table, batch.stages[-1]
@@ -160,14 +160,14 @@ class LrpNet(nn.Module):
         outputs = self.output(paths)
         return functional.pad(outputs, (1, 0)) if self._single_logit else outputs
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: PathTensors) -> Tensor:
         """The logits of each graph."""
         return batch.stages[-1].pool @ self.outputs(batch)
 
     @torch.no_grad()
-    def path_outputs(self, plan: Plan) -> Floats:
+    def path_outputs(self, plan: PathPlan) -> Floats:
         """`outputs` for a plan of any size, in float64."""
-        pieces = (Batch(piece, self.output.weight) for piece in plan.by_path(BLOCK))
+        pieces = (PathTensors(piece, self.output.weight) for piece in plan.by_path(BLOCK))
         return np.concatenate([self.outputs(piece).double().numpy() for piece in pieces])
 
 

@@ -12,11 +12,11 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 
 from gnnx.graphs.graph import Floats, Ints
-from gnnx.lrp.paths import PAD, Bags, Skeletons
+from gnnx.lrp.paths import PAD, Bags, SimpleGraphs
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class PathStage:
     """One layer's work.
 
     A distinct subgraph is a row of `nodes`, which gives the input row at each place on the path, and of `links`, which
@@ -43,12 +43,12 @@ class Stage:
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class PathPlan:
     """`node_table` is the first stage's input. A row of `edge_table` is a 1, then that edge's features."""
 
     node_table: Floats
     edge_table: Floats
-    stages: tuple[Stage, ...]
+    stages: tuple[PathStage, ...]
 
     @property
     def graphs(self) -> int:
@@ -59,19 +59,19 @@ class Plan:
         """The most distinct paths in any stage."""
         return max(stage.distinct for stage in self.stages)
 
-    def subset(self, graphs: Ints) -> "Plan":
+    def subset(self, graphs: Ints) -> "PathPlan":
         """The plan for these graphs alone, in this order."""
         return self._pooling(self.stages[-1].pool[graphs])
 
-    def by_path(self, size: int) -> Iterator["Plan"]:
+    def by_path(self, size: int) -> Iterator["PathPlan"]:
         """Plans for the last stage's distinct paths, `size` at a time and in order."""
         total = self.stages[-1].distinct
         for start in range(0, total, size):
             yield self._pooling(eye_array(min(size, total - start), total, k=start, format="csr"))
 
-    def _pooling(self, pool: csr_array) -> "Plan":
+    def _pooling(self, pool: csr_array) -> "PathPlan":
         """The least plan that computes this matrix's sums of the last stage's distinct paths."""
-        stages: list[Stage] = []
+        stages: list[PathStage] = []
         rows = None
         for stage in reversed(self.stages):
             pool = pool if rows is None else stage.pool[rows]
@@ -80,13 +80,15 @@ class Plan:
             degrees, degrees_of = _compact(stage.degrees_of[paths])
             pool = csr_array((pool.data, columns, pool.indptr), shape=(pool.shape[0], len(paths)))
             rows, nodes = _compact(stage.nodes[subgraphs])
-            stages.append(Stage(nodes, stage.links[subgraphs], stage.degrees[degrees], subgraph_of, degrees_of, pool))
-        return Plan(self.node_table[rows], self.edge_table, tuple(reversed(stages)))
+            stages.append(
+                PathStage(nodes, stage.links[subgraphs], stage.degrees[degrees], subgraph_of, degrees_of, pool)
+            )
+        return PathPlan(self.node_table[rows], self.edge_table, tuple(reversed(stages)))
 
 
 def make_plan(
-    graphs: Skeletons, features: Floats, edge_features: Floats | None, layers: Sequence[Bags]
-) -> tuple[Plan, Ints]:
+    graphs: SimpleGraphs, features: Floats, edge_features: Floats | None, layers: Sequence[Bags]
+) -> tuple[PathPlan, Ints]:
     """The plan for stacked layers with these bags, and which distinct path each of the last layer's paths is.
 
     `edge_features` has a row for each edge that `graphs` was built from.
@@ -116,12 +118,12 @@ def make_plan(
         else:
             pool = csr_array((path_weights(graphs, bags), (graphs.owners[bags.roots], path_ids)))
         stages.append(
-            Stage(nodes, between, degrees[bags.paths[degrees_first]], subgraphs[first], degree_lists[first], pool)
+            PathStage(nodes, between, degrees[bags.paths[degrees_first]], subgraphs[first], degree_lists[first], pool)
         )
-    return Plan(node_table, edge_table, tuple(stages)), path_ids
+    return PathPlan(node_table, edge_table, tuple(stages)), path_ids
 
 
-def path_weights(graphs: Skeletons, bags: Bags) -> Floats:
+def path_weights(graphs: SimpleGraphs, bags: Bags) -> Floats:
     """Each path's weight in its graph's logits: the average over its bag, then over the nodes."""
     return bags.shares / np.diff(graphs.offsets)[graphs.owners[bags.roots]]
 

@@ -32,7 +32,7 @@ class TooManyPaths(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Skeletons:
+class SimpleGraphs:
     """Many simple undirected graphs, their nodes numbered in one run.
 
     Graph g has the nodes from `offsets[g]` to `offsets[g + 1]`. Each edge has a slot for either direction: node u's
@@ -45,7 +45,7 @@ class Skeletons:
     origins: Ints
 
     @classmethod
-    def from_edges(cls, offsets: Ints, edges: Ints) -> "Skeletons":
+    def from_edges(cls, offsets: Ints, edges: Ints) -> "SimpleGraphs":
         """Loops and directions are dropped. Of an edge listed more than once, the first row counts."""
         nodes = int(offsets[-1])
         rows = np.flatnonzero(edges[:, 0] != edges[:, 1])
@@ -107,7 +107,7 @@ def path_limit(depth: int) -> int:
     return min(PATH_LIMIT, PAIR_LIMIT // (depth * (depth + 1) // 2))
 
 
-def list_bags(graphs: Skeletons, depth: int, emit: Emit = silent) -> Bags:
+def list_bags(graphs: SimpleGraphs, depth: int, emit: Emit = silent) -> Bags:
     """List every path, in lexicographic order, and raise `TooManyPaths` as soon as there are too many.
 
     One edge more never makes the paths fewer, so the last depth completed is the greatest that fits.
@@ -126,10 +126,10 @@ def list_bags(graphs: Skeletons, depth: int, emit: Emit = silent) -> Bags:
     return Bags(paths, np.ones(len(paths)))
 
 
-def sample_bags(graphs: Skeletons, depth: int, draws: int, rng: np.random.Generator, emit: Emit = silent) -> Bags:
+def sample_bags(graphs: SimpleGraphs, depth: int, draws: int, rng: np.random.Generator, emit: Emit = silent) -> Bags:
     """Take `draws` self-avoiding random walks from each node.
 
-    A walk favours paths with few branches, so each is weighted by the inverse of its probability. Sums over a bag,
+    A walk favours paths with few branches, so each is weighted by the inverse of its probability. SparseSums over a bag,
     its size among them, are then estimated without bias.
     """
     paths: Nodes = np.full((graphs.nodes * draws, depth + 1), PAD, dtype=np.int32)
@@ -153,7 +153,7 @@ def runs(sizes: Ints, capacity: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise([0, *cuts.tolist(), len(sizes)])]
 
 
-def _extended(graphs: Skeletons, paths: Ints) -> Iterator[Ints]:
+def _extended(graphs: SimpleGraphs, paths: Ints) -> Iterator[Ints]:
     """The paths one edge longer, in pieces. A path that cannot go on is kept, and padded."""
     branches = np.where(paths[:, -1] == PAD, 0, graphs.degrees[paths[:, -1]])
     for run in runs(branches + 1, CHUNK):
@@ -171,7 +171,7 @@ def _extended(graphs: Skeletons, paths: Ints) -> Iterator[Ints]:
         yield np.column_stack([np.repeat(piece, rows, axis=0), ends])
 
 
-def _random_step(graphs: Skeletons, paths: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def _random_step(graphs: SimpleGraphs, paths: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """For each path, the slot of a uniform unvisited neighbour of its end, and how many there were to choose from."""
     ends = paths[:, -1]
     barred = np.sort(graphs.slots(ends[:, None], paths[:, :-1]), axis=1)

@@ -1,25 +1,27 @@
 """An LRP run: fit the fold models, then summarise and locate with them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gnnx.data.dataset import Dataset
+from gnnx.data.dataset import Dataset, one_hot
 from gnnx.events import Emit, Step
-from gnnx.graphs.graph import Floats, Graph
+from gnnx.graphs.graph import Floats
 from gnnx.lrp.bags import Paths, find_paths
-from gnnx.lrp.checks import check_model, located_rows, target_groups
-from gnnx.lrp.folds import EVERY, Folds, loaded_folds, trained_folds
+from gnnx.lrp.checks import by_bond, check_model, located_rows, target_groups
+from gnnx.lrp.folds import EVERY, FoldModels, loaded_folds, trained_folds
 from gnnx.lrp.locate import locate
 from gnnx.lrp.network import lrp_layers
 from gnnx.lrp.scores import direction
-from gnnx.lrp.summarise import Summary, summarise
+from gnnx.lrp.summarise import SubstructureSummary, summarise
 from gnnx.lrp.training import Curves, metric, score
 from gnnx.models.split import Split, splits
 from gnnx.results.graph import ResultGraph
-from gnnx.results.models import Location, Part, Substructure
+from gnnx.results.models import Location, Substructure
 from gnnx.spec.explain import LrpExplainSpec
 from gnnx.spec.model import TrainSpec
 from gnnx.spec.root import Spec
@@ -34,7 +36,7 @@ class FittedLrp:
     One of `accuracy` and `mae` is None. `outputs` holds each fold model's output for each distinct path.
     """
 
-    folds: Folds
+    folds: FoldModels
     paths: Paths
     outputs: Sequence[Floats]
     logits: Floats
@@ -54,11 +56,13 @@ class FittedLrp:
 
 def fit(spec: Spec, dataset: Dataset, emit: Emit) -> FittedLrp:
     """Check all that can be checked, then train the spec's model or load its weights."""
+    dataset = _with_one_hot_codes(dataset)
     check_model(spec.model, dataset)
     sample = None
     if isinstance(spec.explain, LrpExplainSpec):
         target_groups(spec.explain, dataset)
         located_rows(spec.explain, dataset)
+        by_bond(spec.explain, dataset)
         sample = spec.explain.sample
     depths = [layer.depth for layer in lrp_layers(spec.model)]
     if spec.model.weights is None:
@@ -84,9 +88,10 @@ def explain(spec: Spec, dataset: Dataset, fitted: FittedLrp, emit: Emit) -> tupl
     """Each target's top substructures, and the top parts of each graph that `locate` names."""
     wanted = spec.explain
     assert isinstance(wanted, LrpExplainSpec)
-    summary = summarise(dataset, fitted.paths, _with_progress(fitted.outputs, emit), wanted.top, wanted.gamma)
+    summary = summarise(dataset, fitted.paths, _with_progress(fitted.outputs, emit), wanted)
+    edge_types = dataset.edge_types if by_bond(wanted, dataset) else None
     substructures = [
-        _substructure(dataset, summary, group, int(shape), rank)
+        _substructure(dataset, summary, group, int(shape), rank, edge_types)
         for group in target_groups(wanted, dataset)
         for rank, shape in enumerate(summary.ranking(group, wanted.rank_by == "loss")[: wanted.top], start=1)
     ]
@@ -116,7 +121,9 @@ def _with_progress(outputs: Sequence[Floats], emit: Emit) -> Iterator[Floats]:
     emit(Step("Summarising", len(outputs), len(outputs)))
 
 
-def _substructure(dataset: Dataset, summary: Summary, group: int, shape: int, rank: int) -> Substructure:
+def _substructure(
+    dataset: Dataset, summary: SubstructureSummary, group: int, shape: int, rank: int, edge_types: Sequence[str] | None
+) -> Substructure:
     regression = dataset.task == "regression"
     contrasts = summary.contrasts[:, group, shape]
     typed = summary.shapes.graph(shape)
@@ -130,24 +137,30 @@ def _substructure(dataset: Dataset, summary: Summary, group: int, shape: int, ra
         mean_rank=summary.mean_rank[group, shape],
         mean_contribution=contrasts.mean() * direction(dataset, group)[0] if regression else None,
         support=dict(zip(dataset.classes or ["all"], summary.support[:, shape].tolist(), strict=True)),
-        graph=ResultGraph.from_graph(Graph(typed.adjacency, features), dataset.node_types),
+        graph=ResultGraph.from_graph(
+            replace(typed, features=features), dataset.node_types, True, edge_types, fragment=edge_types is not None
+        ),
     )
 
 
 def _location(wanted: LrpExplainSpec, dataset: Dataset, fitted: FittedLrp, row: int) -> Location:
-    judge, target = fitted.folds.judges[row], dataset.targets[row]
+    judge = fitted.folds.judges[row]
     outputs = np.mean(fitted.outputs, axis=0) if judge == EVERY else fitted.outputs[judge]
-    parts = locate(dataset, fitted.paths, outputs, row, wanted.top, wanted.rank_by == "loss", wanted.gamma)
-    return Location(
-        index=int(dataset.index[row]),
-        label=float(target) if dataset.task == "regression" else dataset.classes[target],
-        logits=fitted.logits[row].tolist(),
-        rest=parts.rest.tolist(),
-        parts=[
-            Part(
-                rank=place + 1, nodes=nodes, loss=parts.losses[place], contribution=parts.contributions[place].tolist()
-            )
-            for place, nodes in enumerate(parts.nodes)
-        ],
-        graph=ResultGraph.from_graph(dataset.graph(row), dataset.node_types, dataset.undirected),
-    )
+    return locate(dataset, fitted.paths, outputs, row, wanted)
+
+
+def _with_one_hot_codes(dataset: Dataset) -> Dataset:
+    """The columns of `pyg` and `ogb` are codes, and not amounts, so the network reads each one-hot."""
+
+    def expanded(rows: NDArray[Any], sizes: Sequence[int] | None) -> Floats:
+        if rows.dtype.kind == "f" or sizes is None:
+            return rows.astype(np.float64, copy=False)
+        what = f"{dataset.name}: its integer features"
+        return np.hstack([one_hot(column, size, what) for column, size in zip(rows.T, sizes, strict=True)])
+
+    if dataset.features.dtype.kind == "f" and (
+        dataset.edge_features is None or dataset.edge_features.dtype.kind == "f"
+    ):
+        return dataset
+    edges = None if dataset.edge_features is None else expanded(dataset.edge_features, dataset.edge_sizes)
+    return replace(dataset, features=expanded(dataset.features, dataset.node_sizes), edge_features=edges)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,21 +10,24 @@ from scipy.sparse import csr_array
 from gnnx.data.dataset import Dataset
 from gnnx.graphs.graph import Bools, Floats, Ints
 from gnnx.lrp.bags import Paths
+from gnnx.lrp.checks import by_bond
 from gnnx.lrp.path_plan import distinct
+from gnnx.lrp.paths import PAD
 from gnnx.lrp.scores import direction, losses
-from gnnx.lrp.shapes import Shapes, induced_shapes
+from gnnx.lrp.shapes import InducedSubgraphs, induced_shapes, links_between
+from gnnx.spec.explain import LrpExplainSpec
 
 ROUNDING = 1e-9  # relative: path weights this close are equal
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class SubstructureSummary:
     """Tables of groups × substructures. A group is a class or, for regression, the whole dataset.
 
     `contrasts` has one such table for each model. The rows of a class with no graphs mean nothing.
     """
 
-    shapes: Shapes
+    shapes: InducedSubgraphs
     contrasts: Floats
     mean_rank: Floats
     support: Floats
@@ -35,15 +39,14 @@ class Summary:
         return np.lexsort(keys if by_loss else keys[:1])
 
 
-def summarise(dataset: Dataset, paths: Paths, models: Iterable[Floats], top: int, gamma: float) -> Summary:
+def summarise(dataset: Dataset, paths: Paths, models: Iterable[Floats], wanted: LrpExplainSpec) -> SubstructureSummary:
     """Summarise from each model's output for each distinct path."""
-    examples = np.empty(paths.plan.stages[-1].distinct, dtype=np.int64)
-    examples[paths.kinds] = np.arange(len(paths.kinds))
-    shapes, shape_of_kind = induced_shapes(paths.graphs, dataset.types, paths.bags.paths[examples])
+    top, gamma = wanted.top, wanted.gamma
+    shapes, shape_of_path = _shapes(dataset, paths, dataset.edge_labels if by_bond(wanted, dataset) else None)
 
     # An occurrence is all the paths of one substructure in one graph.
-    first, occurrences = distinct([paths.owners, shape_of_kind[paths.kinds]])
-    rows, shape_of = paths.owners[first], shape_of_kind[paths.kinds[first]]
+    first, occurrences = distinct([paths.owners, shape_of_path])
+    rows, shape_of = paths.owners[first], shape_of_path[first]
     counts = csr_array((paths.bags.counts, (occurrences, paths.kinds)))
     weights = csr_array((paths.weights, (occurrences, paths.kinds)))
     means = _Means(dataset, rows, shape_of, len(shapes))
@@ -57,7 +60,22 @@ def summarise(dataset: Dataset, paths: Paths, models: Iterable[Floats], top: int
     weight = weights.sum(axis=1)
     present = np.array([means.gap(weight, group) for group in means.groups]) > ROUNDING * means.within(weight)
     mean_rank = top + 1 - np.mean(gains, axis=0)
-    return Summary(shapes, np.array(contrasts), mean_rank, means.within(np.ones(len(rows))), present)
+    return SubstructureSummary(shapes, np.array(contrasts), mean_rank, means.within(np.ones(len(rows))), present)
+
+
+def _shapes(dataset: Dataset, paths: Paths, labels: Ints | None) -> tuple[InducedSubgraphs, Ints]:
+    """The substructures, and that of each path.
+
+    Paths that the network cannot tell apart share one, unless its rows need not show their types or edge labels.
+    """
+    kinds, listed = paths.kinds, paths.bags.paths
+    if labels is not None or dataset.feature_kind == "molecular":
+        types = (np.append(dataset.types, PAD)[place] for place in listed.T)
+        _, kinds = distinct(chain([kinds], types, links_between(paths.graphs, listed, labels)))
+    examples = np.empty(kinds.max() + 1, dtype=np.int64)
+    examples[kinds] = np.arange(len(kinds))
+    shapes, shape_of_kind = induced_shapes(paths.graphs, dataset.types, listed[examples], labels)
+    return shapes, shape_of_kind[kinds]
 
 
 class _Means:

@@ -14,15 +14,15 @@ from gnnx.data.dataset import Dataset
 from gnnx.errors import SpecError
 from gnnx.events import Emit, Step
 from gnnx.graphs.graph import Floats, Ints
-from gnnx.lrp.network import BLOCK, Batch, LrpNet
-from gnnx.lrp.path_plan import Plan
+from gnnx.lrp.network import BLOCK, LrpNet, PathTensors
+from gnnx.lrp.path_plan import PathPlan
 from gnnx.lrp.paths import runs
 from gnnx.models.isolation import find_device, isolated
 from gnnx.models.split import Split
 from gnnx.spec.model import ModelSpec, TrainSpec
 
 Curves = dict[str, list[float]]
-Blocks = list[tuple[Ints, Batch]]
+Blocks = list[tuple[Ints, PathTensors]]
 
 
 def metric(dataset: Dataset) -> str:
@@ -37,13 +37,12 @@ def score(dataset: Dataset, logits: Floats, rows: Ints) -> float:
 
 
 def new_net(spec: ModelSpec, dataset: Dataset, seed: int = 0) -> LrpNet:
-    edge_width = 0 if dataset.edge_features is None else dataset.edge_features.shape[1]
     with isolated(seed):
-        return LrpNet(spec, dataset.width, edge_width, max(len(dataset.classes), 1))
+        return LrpNet(spec, dataset.width, dataset.edge_width, dataset.outputs)
 
 
 def train_folds(
-    spec: ModelSpec, dataset: Dataset, plan: Plan, splits: Sequence[Split], seed: int, emit: Emit
+    spec: ModelSpec, dataset: Dataset, plan: PathPlan, splits: Sequence[Split], seed: int, emit: Emit
 ) -> Iterator[tuple[LrpNet, Curves]]:
     """Each split's network, pruned, on the CPU and in float64, with its curves."""
     settings = spec.train or TrainSpec()
@@ -95,7 +94,7 @@ class _Targets:
 class _Trainer:
     net: LrpNet
     settings: TrainSpec
-    plan: Plan
+    plan: PathPlan
     everything: Blocks
     targets: _Targets
     train: Ints
@@ -161,10 +160,10 @@ class _Trainer:
             parameter[parameter.abs() < self.settings.prune] = 0.0
 
 
-def _blocks(plan: Plan, like: Tensor) -> Blocks:
+def _blocks(plan: PathPlan, like: Tensor) -> Blocks:
     """The plan's graphs in runs, each small enough to hold its activations at once."""
     rows = np.arange(plan.graphs)
     if plan.distinct <= BLOCK:
-        return [(rows, Batch(plan, like))]
+        return [(rows, PathTensors(plan, like))]
     sizes = np.diff(plan.stages[-1].pool.indptr) * (plan.distinct // plan.stages[-1].distinct)
-    return [(rows[run], Batch(plan.subset(rows[run]), like)) for run in runs(sizes, BLOCK)]
+    return [(rows[run], PathTensors(plan.subset(rows[run]), like)) for run in runs(sizes, BLOCK)]

@@ -28,7 +28,7 @@ STROKES = {"single": (0,), "double": (-0.07, 0.07), "triple": (-0.12, 0, 0.12), 
 
 
 @dataclass(frozen=True)
-class Node:
+class Disc:
     at: complex
     colour: str
     label: str
@@ -51,7 +51,7 @@ class Scene:
 
     corner: complex
     size: complex
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[Disc] = field(default_factory=list)
     lines: list[Points] = field(default_factory=list)
     faded_lines: list[Points] = field(default_factory=list)
     arrows: list[Points] = field(default_factory=list)
@@ -106,7 +106,7 @@ def _shapes(graph: ResultGraph, points: Points, marks: Marks, part: set[int]) ->
     for node in np.flatnonzero(shown).tolist():
         label = str(node) if graph.node_types is None else names[node][:2]
         title = f"node {node}: {names[node]}" if names[node] else f"node {node}"
-        drawn.nodes.append(Node(complex(points[node]), colours[node], label, title, bool(part) and node not in part))
+        drawn.nodes.append(Disc(complex(points[node]), colours[node], label, title, bool(part) and node not in part))
     drawn.key = _key(graph, names, colours, drawn.labelled)
     drawn.key += [(colour, f"edge {clip(plain(name), 38)}") for name, colour in _edge_colours(graph).items()]
     return drawn

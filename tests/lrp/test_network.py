@@ -7,7 +7,7 @@ from gnnx.events import silent
 from gnnx.lrp import network as lrp
 from gnnx.lrp import training as lrp_train
 from gnnx.lrp.bags import find_paths
-from gnnx.lrp.network import Batch, lrp_layers
+from gnnx.lrp.network import PathTensors, lrp_layers
 from gnnx.lrp.training import new_net, train_folds
 from gnnx.models.split import splits
 from tests.support.lrp import awkward, spec_of
@@ -36,14 +36,14 @@ def test_values_and_gradients_equal_path_by_path(stack, features, monkeypatch):
     dataset = awkward(features=features)
     net, paths = prepared(spec_of(STACKS[stack]), dataset)
     plain = PathByPath(net, dataset)
-    both = net(Batch(paths.plan, net.output.weight)), plain.logits()
+    both = net(PathTensors(paths.plan, net.output.weight)), plain.logits()
     torch.testing.assert_close(*both, rtol=1e-11, atol=1e-12)
     gradients = (torch.autograd.grad(logits.sin().sum(), list(net.parameters())) for logits in both)
     torch.testing.assert_close(*gradients, rtol=1e-10, atol=1e-11)
     np.testing.assert_allclose(net.path_outputs(paths.plan)[paths.kinds], plain.outputs().detach(), atol=1e-12)
 
     rows = np.array([12, 0, 5])
-    torch.testing.assert_close(net(Batch(paths.plan.subset(rows), net.output.weight)), both[1][rows])
+    torch.testing.assert_close(net(PathTensors(paths.plan.subset(rows), net.output.weight)), both[1][rows])
 
 
 def test_each_distinct_path_is_kept_once():

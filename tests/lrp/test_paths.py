@@ -6,13 +6,13 @@ import pytest
 
 from gnnx.lrp import paths
 from gnnx.lrp.path_plan import distinct
-from gnnx.lrp.paths import PAD, Skeletons, TooManyPaths, list_bags, sample_bags
+from gnnx.lrp.paths import PAD, SimpleGraphs, TooManyPaths, list_bags, sample_bags
 
 PAPER = [(0, 1), (0, 2), (1, 2), (2, 3)]
 
 
 def skeleton(nodes, edges):
-    return Skeletons.from_edges(np.array([0, nodes]), np.array(list(edges), dtype=np.int64).reshape(-1, 2))
+    return SimpleGraphs.from_edges(np.array([0, nodes]), np.array(list(edges), dtype=np.int64).reshape(-1, 2))
 
 
 def listed(bags):

@@ -3,14 +3,14 @@ from itertools import combinations
 import networkx as nx
 import numpy as np
 
-from gnnx.lrp.paths import Skeletons
+from gnnx.lrp.paths import SimpleGraphs
 from gnnx.lrp.shapes import induced_shapes
 
 
 def classes_of(graphs, types):
     size = len(graphs[0])
     edges = np.concatenate([np.array(graph.edges).reshape(-1, 2) + size * i for i, graph in enumerate(graphs)])
-    skeletons = Skeletons.from_edges(np.arange(len(graphs) + 1) * size, edges.astype(np.int64))
+    skeletons = SimpleGraphs.from_edges(np.arange(len(graphs) + 1) * size, edges.astype(np.int64))
     return induced_shapes(skeletons, np.ravel(types), np.arange(skeletons.nodes).reshape(-1, size))[1]
 
 
