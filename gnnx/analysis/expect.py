@@ -40,10 +40,10 @@ class ModelChecks:
     """The assertions on the model itself. Making one reads the file of logits, so do that before training."""
 
     def __init__(self, spec: Spec, dataset: Dataset) -> None:
-        expect = getattr(spec, "expect", spec)
+        expect = spec.expect
         self.accuracy, self.dataset = expect.accuracy if expect else None, dataset
         self.logits = (
-            read_logits(expect.logits, dataset, getattr(getattr(spec, "model", None), "output", None))
+            read_logits(expect.logits, dataset, spec.model.output)
             if expect and expect.logits
             else None
         )

@@ -13,6 +13,7 @@ from gnnx.data.labels import is_number, quoted
 from gnnx.data.reading import read_lines
 from gnnx.errors import InputError
 from gnnx.graphs.graph import Floats
+from gnnx.spec.model import OutputSpec
 
 TOLERANCE = 1e-4
 ID_COLUMNS = (*NAME_COLUMNS, "index", "idx", "num", "row", "graph", "graph_id", "smiles", "unnamed:_0")
@@ -52,7 +53,7 @@ def compare_logits(theirs: Floats, ours: Floats) -> Agreement:
     return shifted if shifted.wrong < direct.wrong else direct
 
 
-def read_logits(path: Path, dataset: Dataset, output: object = None) -> Floats:
+def read_logits(path: Path, dataset: Dataset, output: OutputSpec | None = None) -> Floats:
     """One row for each graph used, in the order of the logits. `output` is the spec's `model.output`.
 
     The file has a row for each graph used, or for each graph of the dataset's file. Lines above the first row of
@@ -71,11 +72,11 @@ def read_logits(path: Path, dataset: Dataset, output: object = None) -> Floats:
     for row in rows:
         if len(row.cells) > len(rows[0].cells) and len(row.cells) - 1 not in numeric and _is_value(row.cells[-1]):
             raise InputError(f"{path}, line {row.number}: has {len(row.cells)} cells, after {len(rows[0].cells)}")
-    column: int | None = getattr(output, "column", None)
+    column, units = (output.column, output.units) if output else (None, None)
     columns = _value_columns(header, rows, numeric, dataset)
     rows = _in_order(rows, [i for i in range(width) if i not in columns], dataset)
     if column is not None and len(columns) > 1:
-        if column >= len(columns) or getattr(output, "units", None) not in (None, len(columns)):
+        if column >= len(columns) or units not in (None, len(columns)):
             raise InputError(f"{path}: has {len(columns)} columns of numbers. Save column {column} alone, or them all.")
         columns = [columns[column]]
     elif len(columns) != dataset.outputs and (len(columns), dataset.outputs) != (1, 2):

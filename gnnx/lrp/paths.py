@@ -129,7 +129,7 @@ def list_bags(graphs: SimpleGraphs, depth: int, emit: Emit = silent) -> Bags:
 def sample_bags(graphs: SimpleGraphs, depth: int, draws: int, rng: np.random.Generator, emit: Emit = silent) -> Bags:
     """Take `draws` self-avoiding random walks from each node.
 
-    A walk favours paths with few branches, so each is weighted by the inverse of its probability. SparseSums over a bag,
+    A walk favours paths with few branches, so each is weighted by the inverse of its probability. Sums over a bag,
     its size among them, are then estimated without bias.
     """
     paths: Nodes = np.full((graphs.nodes * draws, depth + 1), PAD, dtype=np.int32)

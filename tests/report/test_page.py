@@ -96,3 +96,12 @@ def test_hostile_names_stay_text_and_fit_a_phone(visit, run):
     assert page.text_content("#spec pre") == SPEC
     assert "{{7*7}}" in page.inner_text("main")
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+def test_molecules_are_drawn_and_fit_a_phone(visit):
+    page = visit(made.molecule_run("lowest"), made.evidence(None), width=340)
+    second = page.locator("#explanation-1")
+    assert second.locator(".graph").count() == 3 and second.locator(".graph path").count() > 30
+    for phrase in ("out of distribution", "Nitrobenzene", "open nodes", "The time limit stopped it"):
+        assert phrase in second.inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
