@@ -5,6 +5,7 @@ work is spent and the next call carries on. Work is counted in rough nanoseconds
 """
 
 import hashlib
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -36,16 +37,26 @@ def _digest(module: str) -> str:
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls, and cache it on disk if anywhere can be written.
+    """Compile a function that Python calls, and cache it beside the source, in the user's cache or in $GNNX_CACHE.
 
     Numba notices edits only to the function's own file, so the cache is named after every file that it draws on.
     Compiled code must therefore import what it calls by name, as `from module import function`.
     """
     function.__qualname__ += f"_{_digest(function.__module__)}"
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    if not _cached(compiled) and (folder := os.environ.get("GNNX_CACHE")):
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(Path(folder) / "kernels")
+        _cached(compiled)
+        numba.config.CACHE_DIR = usual
+    return compiled
+
+
+def _cached(compiled: Any) -> bool:
     try:
-        return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return numba.njit(function, nogil=True, **_OPTIONS)
+        compiled.enable_caching()
+    except RuntimeError:  # none of the folders that Numba tries can be written
+        return False
+    return True
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -56,6 +67,11 @@ def helper(function: Callable[..., Any]) -> Any:
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper too small to be worth a call."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def reducing(function: Callable[..., Any]) -> Any:
+    """A helper whose sums may be taken in any order, so that they use SIMD. Infinities keep their meaning."""
+    return register_jitable(fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)(function)
 
 
 def layout(integers: str = "", floats: str = "", **arrays: tuple[type, int | tuple[int, ...]]) -> np.dtype:

@@ -8,12 +8,17 @@ from importlib import import_module
 
 from gnnx.clock import Clock
 from gnnx.engines.ledger import Ledger
+from gnnx.engines.listing.choice import own_listing
 from gnnx.engines.problem import Problem
-from gnnx.engines.search.local import improve
+from gnnx.engines.search import local
+from gnnx.engines.search.size import rough_estimate
 from gnnx.errors import SpecError
-from gnnx.network.bounds import root_bound
+from gnnx.network import bounds
+from gnnx.network.goal import Goal
 from gnnx.network.simplify import simplify
 from gnnx.workers.jobs import Estimates, Job
+
+SEARCH, MILP = "gnnx.engines.search.exact", "gnnx.engines.milp.engine"
 
 # Local search, in seconds of effort and in shares of an engine's estimate or of the time limit.
 GLANCE = 0.02
@@ -26,22 +31,33 @@ DOUBTED = 5.0  # seconds: a shorter estimate is taken as it is
 OUT_OF_REACH = 1000.0  # and so is one of this many times the limit
 HOPELESS = 3.0  # an estimate this many times the limit leaves a share of the time to look for better graphs
 HOPELESS_SHARE = {"mip": 0.15, "search": 0.5}
+UNBOUNDED = 30.0  # and one of this many times the limit leaves nearly all, where searching would tighten no bound
+UNBOUNDED_SHARE = 0.9
+ROOT_BOUND_SHARE = 0.3  # of the time left, for the first bounds of all goals
+
+
+def simplified(problem: Problem) -> Problem:
+    return simplify(problem) if hasattr(problem.model, "body") and problem.options.formulation == "auto" else problem
+
+
+def interval_bound(problem: Problem, goal: Goal) -> float:
+    return problem.interval_bound(goal) if hasattr(problem.model, "body") else math.inf
+
+
+def root_bound(problem: Problem, goal: Goal, clock: Clock) -> float:
+    return bounds.root_bound(problem, goal) if hasattr(problem.model, "body") else math.inf
 
 
 def prepare(job: Job) -> Job:
     """Import and compile what the job will need, which no clock counts, and simplify its network."""
-    problem = job.problem if job.problem.options.formulation == "textbook" else simplify(job.problem)
-    if job.work in ("mip", "ties", "survey"):
-        import_module("gnnx.engines.milp.engine")
+    problem = simplified(job.problem)
     if job.work in ("mip", "ties"):
-        from gnnx.engines.counting import engine as counting
-
-        if problem.options.formulation == "auto":
-            counting.prepare(problem)
-    elif _takes("gnnx.engines.search.exact", problem):
-        from gnnx.engines.search import exact
-
-        exact.prepare(problem)
+        getattr(import_module(MILP), "prepare", id)(problem)
+    elif job.work == "survey" and problem.traced:
+        import_module(MILP)
+    searches = job.work not in ("mip", "ties") or own_listing(problem.space) is not None
+    if searches and _takes(SEARCH, problem):
+        import_module(SEARCH).prepare(problem)
     return replace(job, problem=problem)
 
 
@@ -57,12 +73,20 @@ def perform(job: Job, ledgers: Sequence[Ledger], clock: Clock, on_shard: Callabl
             if exact.solve_shard(job.problem, shard, list(ledgers), clock):
                 on_shard(shard)
     else:
-        for ledger in ledgers:
-            _begin(job, ledger, clock)
+        fresh = [ledger for ledger in ledgers if _is_fresh(ledger)]
+        _begin(job, fresh, clock)
         if job.work == "survey":
             return _survey(job, ledgers, clock)
-        if not all(ledger.settled for ledger in ledgers):
-            _solve(job, ledgers, clock, on_shard)
+        if all(ledger.settled for ledger in ledgers):
+            return None
+        if job.work == "mip":
+            _mip(job, ledgers[0], clock)
+        else:
+            estimate = _warm_search(job, ledgers, clock) if fresh else None
+            if job.work == "search":
+                _search(job, ledgers, clock, on_shard, estimate)
+        if job.work != "warm":
+            _use_up(job, ledgers, clock)
     return None
 
 
@@ -74,27 +98,43 @@ def _takes(engine: str, problem: Problem) -> bool:
     return True
 
 
-def _begin(job: Job, ledger: Ledger, clock: Clock) -> None:
-    """A first graph and a first bound, unless an earlier job has seen to them."""
-    if ledger.standing.rest < math.inf:
-        return
-    for graph in job.starts:
-        ledger.offer(graph)
-    ledger.prove(job.problem.interval_bound(ledger.goal))
-    if job.improve:
-        improve(ledger, clock, GLANCE)
-    if job.problem.options.formulation != "textbook" and not clock.expired:
-        ledger.prove(root_bound(job.problem, ledger.goal))
+def _improve(ledger: Ledger, clock: Clock, effort: float, round_: int = 0) -> None:
+    """The local search of the space's own listing, if it has one."""
+    problem = ledger.problem
+    if own_listing(problem.space) is not None and _takes(SEARCH, problem):
+        import_module(SEARCH).search_for(problem).listing.improve(ledger, clock, effort, round_)
+    else:
+        local.improve(ledger, clock, effort, round_)
+
+
+def _is_fresh(ledger: Ledger) -> bool:
+    """Whether no earlier job has given it a start. An untraced model's leaves graphs, but no bound."""
+    return ledger.standing.rest == math.inf and not ledger.found
+
+
+def _begin(job: Job, ledgers: Sequence[Ledger], clock: Clock) -> None:
+    """A first graph for every goal before anything else, and then a first bound."""
+    problem = job.problem
+    for ledger in ledgers:
+        for graph in job.starts:
+            ledger.offer(graph)
+        if job.improve:
+            _improve(ledger, clock, GLANCE)
+    for ledger in ledgers:
+        ledger.prove(interval_bound(problem, ledger.goal))
+    for ledger in ledgers:
+        if problem.options.formulation != "textbook" and not clock.expired:
+            ledger.prove(root_bound(problem, ledger.goal, clock.share(ROOT_BOUND_SHARE * clock.left / len(ledgers))))
 
 
 def _survey(job: Job, ledgers: Sequence[Ledger], clock: Clock) -> Estimates:
-    from gnnx.engines.milp import engine
-
     problem = job.problem
-    search = _warm_search(job, ledgers, clock) if _takes("gnnx.engines.search.exact", problem) else None
-    if not _takes("gnnx.engines.milp.engine", problem):
+    search = _warm_search(job, ledgers, clock) if _takes(SEARCH, problem) else None
+    if not problem.traced or not _takes(MILP, problem):
         return Estimates(search, None)
-    return Estimates(search, tuple(engine.estimate(replace(problem, goals=(goal,))) for goal in problem.goals))
+    estimate = import_module(MILP).estimate
+    each = (math.inf if clock.expired else estimate(replace(problem, goals=(goal,))) for goal in problem.goals)
+    return Estimates(search, tuple(each))
 
 
 def _warm_search(job: Job, ledgers: Sequence[Ledger], clock: Clock) -> float:
@@ -103,18 +143,18 @@ def _warm_search(job: Job, ledgers: Sequence[Ledger], clock: Clock) -> float:
     A poor incumbent overstates a search many times over, so the effort comes in doubling steps, each followed by a
     new estimate if it found a better graph.
     """
-    estimate, spent = _search_estimate(job.problem, ledgers), 0.0
+    estimate, spent = _search_estimate(job.problem, ledgers, clock), 0.0
     for round_ in itertools.count(SEARCH_ROUND):
         effort = _warm_effort("search", estimate, job) - spent
-        if not job.improve or effort <= GLANCE * len(ledgers):
+        if not job.improve or effort <= GLANCE * len(ledgers) or clock.expired:
             break
         doubted = DOUBTED < estimate < OUT_OF_REACH * job.seconds
         effort, before = min(effort, spent + FIRST_STEP) if doubted else effort, [each.cutoff for each in ledgers]
-        for ledger in ledgers:
-            improve(ledger, clock, effort / len(ledgers), round_=round_)
+        for place, ledger in enumerate(ledgers):
+            _improve(ledger, clock.share(clock.left / (len(ledgers) - place)), effort / len(ledgers), round_)
         spent += effort
         if doubted and before != [ledger.cutoff for ledger in ledgers]:
-            estimate = _search_estimate(job.problem, ledgers)
+            estimate = _search_estimate(job.problem, ledgers, clock)
     return estimate
 
 
@@ -122,34 +162,49 @@ def _warm_effort(engine: str, estimate: float, job: Job) -> float:
     return min(WARM_START[engine] * estimate, LONGEST_WARM_START, LONGEST_WARM_SHARE * job.seconds)
 
 
-def _search_estimate(problem: Problem, ledgers: Sequence[Ledger]) -> float:
+def _search_estimate(problem: Problem, ledgers: Sequence[Ledger], clock: Clock) -> float:
     from gnnx.engines.search import exact
 
-    return exact.estimate(problem, [ledger.cutoff for ledger in ledgers])
+    return math.inf if clock.expired else exact.estimate(problem, [ledger.cutoff for ledger in ledgers])
 
 
-def _solve(job: Job, ledgers: Sequence[Ledger], clock: Clock, on_shard: Callable[[int], None]) -> None:
-    """A warm start in proportion to the work ahead, the engine, and local search with whatever time is left."""
-    problem, name = job.problem, "mip" if job.work == "mip" else "search"
-    if name == "mip":
-        from gnnx.engines.milp import engine
+def _mip(job: Job, ledger: Ledger, clock: Clock) -> None:
+    """A warm start in proportion to the work ahead, and then the engine."""
+    from gnnx.engines.milp import engine
 
-        estimate = engine.estimate(problem)
-        if job.improve and (effort := _warm_effort(name, estimate, job)) > GLANCE:
-            improve(ledgers[0], clock, effort, round_=1)
-    else:
-        from gnnx.engines.search import exact
-
-        estimate = _warm_search(job, ledgers, clock)
-    if job.work == "warm":
+    if clock.expired:
         return
-    hopeless = job.improve and estimate > HOPELESS * job.seconds * problem.options.threads
-    share = clock.share(clock.left * (1 - HOPELESS_SHARE[name])) if hopeless else clock
-    if name == "mip":
-        engine.solve(problem, ledgers[0], share)
-    else:
-        exact.solve(problem, list(ledgers), share, set(job.shards), on_shard)
+    estimate = engine.estimate(job.problem)
+    if job.improve and (effort := _warm_effort("mip", estimate, job)) > GLANCE:
+        _improve(ledger, clock, effort, round_=1)
+    engine.solve(job.problem, ledger, _engines_share(job, estimate, clock))
+
+
+def _search(
+    job: Job, ledgers: Sequence[Ledger], clock: Clock, on_shard: Callable[[int], None], estimate: float | None
+) -> None:
+    """Without an `estimate`, one is made only if the search might be hopeless."""
+    from gnnx.engines.search import exact
+
+    if estimate is None and (estimate := rough_estimate(job.problem)) > job.seconds:
+        estimate = _search_estimate(job.problem, ledgers, clock)
+    exact.solve(job.problem, list(ledgers), _engines_share(job, estimate, clock), set(job.shards), on_shard)
+
+
+def _engines_share(job: Job, estimate: float, clock: Clock) -> Clock:
+    """All the time left, unless a proof is hopeless."""
+    problem, reach = job.problem, job.seconds * job.problem.options.threads
+    if not job.improve or estimate <= HOPELESS * reach:
+        return clock
+    bounded = job.work == "mip" or (problem.traced and own_listing(problem.space) is None)
+    share = HOPELESS_SHARE[job.work] if bounded or estimate <= UNBOUNDED * reach else UNBOUNDED_SHARE
+    return clock.share(clock.left * (1 - share))
+
+
+def _use_up(job: Job, ledgers: Sequence[Ledger], clock: Clock) -> None:
+    """Local search with whatever time is left."""
     unsettled = [ledger for ledger in ledgers if not ledger.settled] if job.improve else []
     for place, ledger in enumerate(unsettled):
         seconds = min(clock.left, 1e6) / (len(unsettled) - place)
-        improve(ledger, clock.share(seconds), seconds, round_=2)
+        if seconds > 0:
+            _improve(ledger, clock.share(seconds), seconds, round_=2)

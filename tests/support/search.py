@@ -1,11 +1,17 @@
 """Ways to run the exact search in tests."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from gnnx.clock import Clock
 from gnnx.engines.ledger import Ledger
+from gnnx.engines.listing.plain import PlainListing
 from gnnx.engines.search import exact
-from gnnx.engines.search.plan import plan_for
+from gnnx.engines.search.compiled import CompiledSearch
+from gnnx.engines.search.lowering import lowered
+from gnnx.engines.search.shares import Share
+from gnnx.engines.search.topologies import ORIGIN
 
 
 def ledgers_for(problem, seek_ties=False):
@@ -18,17 +24,36 @@ def solved(problem, seek_ties=False):
     return ledgers
 
 
-def ready_plan(problem):
-    plan = plan_for(problem)
-    plan.ready(Clock())
-    return plan
+def compiled(problem):
+    """The kernels' search, even where batches would be quicker."""
+    search = CompiledSearch(PlainListing(problem), lowered(problem))
+    search.ready(Clock())
+    return search
 
 
-def reported(walker, roots, floors=-np.inf, **more):
-    """Every graph that a walk reports above fixed floors, and their values, a row a graph."""
+def reported(walker, floors=-np.inf, part=0, parts=1):
+    """Every graph that a compiled walk reports above fixed floors, and their values, a row a graph."""
     walker.floors[:] = floors
-    found = [walker.found() for is_found in walker.walk(roots, **more) if is_found]
+    found = [(walker.graph(), walker.values.copy()) for hit in walker.visit(Share(ORIGIN, part, parts)) if hit]
     return [graph for graph, _ in found], np.array([values for _, values in found]).reshape(-1, len(walker.floors))
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """A scorer that shows the engines nothing of the network inside it, as an untraced module does."""
+
+    network: object
+
+    @property
+    def classes(self):
+        return self.network.classes
+
+    def __call__(self, batch):
+        return self.network(batch)
+
+
+def untraced(problem):
+    return replace(problem, model=Opaque(problem.model))
 
 
 class Countdown:

@@ -14,8 +14,16 @@ NODES = 64
 PER_NODE = (np.int64, NODES)
 PER_LEVEL = (np.int64, NODES + 1)
 
-# hears[v]: who sends to v. tells[v]: whom v sends to. links[v]: either, less v. symbol[v]: its letter or wildcard.
-GRAPH = layout("nodes edges directed", hears=PER_NODE, tells=PER_NODE, links=PER_NODE, symbol=PER_NODE)
+# ins[v], outs[v]: v's in- and out-neighbours. links[v]: either, less v. label[v]: its label, or a wildcard.
+# edge_label[v, u]: that of the arc from u to v.
+GRAPH = layout(
+    "nodes edges directed",
+    ins=PER_NODE,
+    outs=PER_NODE,
+    links=PER_NODE,
+    label=PER_NODE,
+    edge_label=(np.int32, (NODES, NODES)),
+)
 
 
 @intrinsic
@@ -63,19 +71,19 @@ def everyone(nodes: int) -> int:
 
 @helper
 def read(graph: Record, rows: Ints, row: int) -> None:
-    """Take the graph whose `hears` masks are one row of an array."""
+    """Take the graph whose `ins` masks are one row of an array."""
     graph.nodes = nodes = rows.shape[1]
     arcs = loops = 0
     for v in range(nodes):
-        graph.hears[v] = rows[row, v]
-        graph.tells[v] = 0 if graph.directed else rows[row, v]
+        graph.ins[v] = rows[row, v]
+        graph.outs[v] = 0 if graph.directed else rows[row, v]
         arcs += size(rows[row, v])
         loops += rows[row, v] >> v & 1
     for v in range(nodes * graph.directed):
-        senders = graph.hears[v]
+        senders = graph.ins[v]
         while senders:
-            graph.tells[lowest(senders)] |= 1 << v
+            graph.outs[lowest(senders)] |= 1 << v
             senders = rest(senders)
     for v in range(nodes):
-        graph.links[v] = (graph.hears[v] | graph.tells[v]) & ~(1 << v)
+        graph.links[v] = (graph.ins[v] | graph.outs[v]) & ~(1 << v)
     graph.edges = arcs if graph.directed else (arcs + loops) >> 1

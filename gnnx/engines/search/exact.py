@@ -1,61 +1,86 @@
 """Exact search: every allowed graph is scored or ruled out by a bound. docs/search.md has the method."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-
-import numpy as np
+from dataclasses import replace
 
 from gnnx.clock import Clock
 from gnnx.engines.ledger import Ledger
-from gnnx.engines.problem import Problem
-from gnnx.engines.search.lettering import SURVEY
-from gnnx.engines.search.plan import Plan, plan_for
-from gnnx.engines.search.probe import probe
-from gnnx.engines.search.rules import Rules
-from gnnx.engines.search.shards import Sweep
-from gnnx.engines.search.size import check, graph_count, rough_estimate, shard_count
-from gnnx.engines.search.walker import Walker
-from gnnx.graphs.space import Features, GraphSpace
-from gnnx.network.goal import Goal
-from gnnx.network.layers import Layer, Network, Pool
+from gnnx.engines.listing.base import Listing
+from gnnx.engines.listing.choice import own_listing
+from gnnx.engines.listing.engine import BatchSearch
+from gnnx.engines.listing.plain import PlainListing
+from gnnx.engines.problem import Options, Problem
+from gnnx.engines.search.compiled import CompiledSearch
+from gnnx.engines.search.shards import Search, Sweep
+from gnnx.engines.search.size import kernel_steps
+from gnnx.fingerprint import fingerprint
+from gnnx.graphs.batch import Encoded
+from gnnx.graphs.space import GraphSpace
 
-__all__ = ["SHARD_FORMAT", "check", "estimate", "prepare", "shard_count", "solve", "solve_shard"]
+SHARD_FORMAT = 2  # raise it whenever a shard's number comes to mean other graphs
 
-SHARD_FORMAT = 1  # raise it whenever a shard's number comes to mean other graphs
-
-PROBED_TOPOLOGIES = 1e11  # past this no sample is needed to tell that there will be no proof
-PROBED_TABLES = 10_000_000  # larger tables take too long to build for an estimate
-SURVEYED_TOPOLOGIES = 2e7
 SURVEY_AFTER = 1.0  # seconds, or a quarter of the time limit: a search that ends sooner needs no interim bound
 SURVEY_ANYWAY = 20.0  # seconds
 
+_latest: dict[str, Search] = {}
+_latest_lock = threading.Lock()
+
+
+def _listing_class(space: GraphSpace) -> type[Listing]:
+    return own_listing(space) or PlainListing
+
+
+def check(problem: Problem) -> None:
+    """Refuse a problem that search cannot take at all. Only shapes matter."""
+    _listing_class(problem.space).check(problem)
+
+
+def shard_count(space: GraphSpace) -> int:
+    """The model has no say, since a cluster and a resumed run must number the shards alike however it is simplified."""
+    return _listing_class(space).shard_count(space)
+
+
+def search_for(problem: Problem) -> Search:
+    """The kernels where they are the quicker, or else batches. The latest is kept, for the calls that follow."""
+    with _latest_lock:
+        kept = next((search for search in _latest.values() if search.listing.problem is problem), None)
+        if kept is None and (key := _key(problem)) not in _latest:
+            check(problem)
+            _latest.clear()
+            _latest[key] = _new_search(problem)
+        return next(iter(_latest.values()))
+
+
+def _key(problem: Problem) -> str:
+    """A model that cannot be named by its content is named by its identity, which the kept search keeps alive."""
+    model = problem.model
+    named = problem.traced or hasattr(model.scorer if isinstance(model, Encoded) else model, "fingerprint")
+    question = replace(problem, options=Options(seed=problem.options.seed))
+    return fingerprint(question if named else {**vars(question), "model": id(model)})
+
+
+def _new_search(problem: Problem) -> Search:
+    listing = _listing_class(problem.space)(problem)
+    if isinstance(listing, PlainListing) and (steps := kernel_steps(problem)) is not None:
+        return CompiledSearch(listing, steps)
+    return BatchSearch(listing)
+
 
 def prepare(problem: Problem) -> None:
-    """Compile the kernels, or load them from disk. Every problem uses the same ones."""
-    check(problem)
-    _load_kernels()
-
-
-@cache
-def _load_kernels() -> None:
-    network = Network(2, (), (Pool(0, "sum"),), (Layer(np.eye(2), np.zeros(2)),))
-    plan = Plan(Problem(network, GraphSpace(2, Features.one_hot(2)), (Goal.margin("", 0, 2),)))
-    plan.ready(Clock())
-    next(Walker(plan).walk(plan.roots))
+    """Compile the kernels that the problem needs, or load them from disk."""
+    search_for(problem).prepare()
 
 
 def estimate(problem: Problem, cutoffs: Sequence[float]) -> float:
     """One thread's seconds to a proof, given a cutoff for each goal. The same arguments give the same figure."""
-    rough, rules = rough_estimate(problem), Rules(problem.space)
-    if not 0.02 < rough < math.inf or graph_count(rules, lettered=False) > PROBED_TOPOLOGIES:
-        return rough
-    plan = plan_for(problem)
-    if plan.tables.size > PROBED_TABLES:
-        return rough
-    plan.ready(Clock())
-    work = probe(plan, cutoffs)
-    return rough if work is None else 1e-9 * work + 1e-8 * plan.tables.size + 3e-4 * plan.shards
+    return search_for(problem).estimate(cutoffs)
+
+
+def space_size(problem: Problem) -> float:
+    """About how many graphs a search would list if it pruned none, perhaps infinitely many."""
+    return _listing_class(problem.space)(problem).size()
 
 
 def solve(
@@ -70,35 +95,28 @@ def solve(
     Shards in `done` are skipped, their graphs being in the ledgers already. `on_shard` hears of each other shard once
     its graphs have been offered. Ledgers and `on_shard` are called from the calling thread only.
     """
-    check(problem)
-    if Rules(problem.space).empty:
+    search = search_for(problem)
+    if isinstance(search.listing, PlainListing) and search.listing.rules.empty:
         for ledger in ledgers:
             ledger.prove(-math.inf)
-    if all(ledger.settled for ledger in ledgers):
+    if all(ledger.settled for ledger in ledgers) or not search.ready(clock):
         return
-    plan = plan_for(problem)
-    if not plan.ready(clock):
-        return
-    sweep = Sweep(plan, ledgers, [index for index in range(plan.shards) if index not in (done or ())], clock)
-    survey = _survey(plan, ledgers, clock.share(math.inf))
+    waiting = [index for index in range(shard_count(problem.space)) if index not in (done or ())]
+    sweep, survey = Sweep(search, ledgers, waiting, clock), _survey(search, ledgers, clock.share(math.inf))
     if sweep.run(problem.options.threads, on_shard, meanwhile=lambda: next(survey, None)):
         for ledger, cutoff in zip(ledgers, sweep.used, strict=True):
             if not ledger.settled:
                 ledger.prove_rest(cutoff)
 
 
-def _survey(plan: Plan, ledgers: Sequence[Ledger], clock: Clock) -> Iterator[None]:
-    """Bound every topology as a whole, a slice at a time, so that a search that is stopped has a bound to show."""
-    if plan.rules.letters == 1 or graph_count(plan.rules, lettered=False) > SURVEYED_TOPOLOGIES:
-        return
+def _survey(search: Search, ledgers: Sequence[Ledger], clock: Clock) -> Iterator[None]:
+    """Bound the whole space, a slice at a time, so that a search that is stopped has a bound to show."""
     while not _needs_bound(clock, ledgers[0].standing.fraction or 0.0):
         yield
-    walker = Walker(plan, SURVEY)
-    walker.floors[:] = -math.inf
-    for _ in walker.walk(plan.roots):
+    for bounds in search.bounds(clock):
+        for ledger, bound in zip(ledgers, bounds or (), strict=False):
+            ledger.prove(bound)
         yield
-    for ledger, bound in zip(ledgers, walker.floors.tolist(), strict=True):
-        ledger.prove(bound)
 
 
 def _needs_bound(clock: Clock, fraction: float) -> bool:
@@ -114,11 +132,8 @@ def solve_shard(problem: Problem, index: int, ledgers: Sequence[Ledger], clock: 
 
     True if it finished: every graph of the shard above a ledger's cutoff has then been offered, unless it is settled.
     """
-    check(problem)
-    if Rules(problem.space).empty:
-        return True
-    plan = plan_for(problem)
-    if not 0 <= index < plan.shards:
-        raise IndexError(f"shard {index} of {plan.shards}")
-    finished = plan.ready(clock) and Sweep(plan, ledgers, [index], clock).run(1, None)
+    search = search_for(problem)
+    if not 0 <= index < (shards := shard_count(problem.space)):
+        raise IndexError(f"shard {index} of {shards}")
+    finished = search.ready(clock) and Sweep(search, ledgers, [index], clock).run(1, None)
     return finished or all(ledger.settled for ledger in ledgers)

@@ -1,4 +1,4 @@
-"""Lists graphs without letters, each once, by adding one node at a time (McKay's canonical augmentation).
+"""Lists graphs without labels, each once, by adding one node at a time (McKay's canonical augmentation).
 
 A graph's one parent is what is left after removing its canonical node: one of least degree, among those whose removal
 keeps it connected if it has to be. A child is kept only if the new node is that one, and if no automorphism of the
@@ -131,20 +131,20 @@ def _earliest(state: Record, new: int, senders: int, receivers: int) -> bool:
     while done < found < ORBIT:
         for row in range(state.generators[new]):
             first, second = state.orbit[done, 0], state.orbit[done, 1]
-            nodes, hears, tells = first | second, 0, 0
+            nodes, ins, outs = first | second, 0, 0
             while nodes:
                 v = lowest(nodes)
-                hears |= (first >> v & 1) << state.generator[new, row, v]
-                tells |= (second >> v & 1) << state.generator[new, row, v]
+                ins |= (first >> v & 1) << state.generator[new, row, v]
+                outs |= (second >> v & 1) << state.generator[new, row, v]
                 nodes = rest(nodes)
-            if hears < senders or (hears == senders and tells < receivers):
+            if ins < senders or (ins == senders and outs < receivers):
                 return False
             at = 0
-            while at < found and (state.orbit[at, 0] != hears or state.orbit[at, 1] != tells):
+            while at < found and (state.orbit[at, 0] != ins or state.orbit[at, 1] != outs):
                 at += 1
             state.work += 20 + at
             if at == found and found < ORBIT:
-                state.orbit[found, 0], state.orbit[found, 1] = hears, tells
+                state.orbit[found, 0], state.orbit[found, 1] = ins, outs
                 found += 1
         done += 1
     return True
@@ -153,21 +153,21 @@ def _earliest(state: Record, new: int, senders: int, receivers: int) -> bool:
 @inlined
 def _toggle(graph: Record, v: int, sign: int) -> None:
     """Enter (+1) or withdraw (-1) the last node, whose own masks are set."""
-    hears, tells, others = graph.hears[v], graph.tells[v], graph.links[v]
-    graph.edges += sign * (size(hears) + graph.directed * size(tells & others))
+    ins, outs, others = graph.ins[v], graph.outs[v], graph.links[v]
+    graph.edges += sign * (size(ins) + graph.directed * size(outs & others))
     graph.nodes += sign
     while others:
         u = lowest(others)
         graph.links[u] ^= 1 << v
-        graph.hears[u] ^= (tells >> u & 1) << v
-        graph.tells[u] ^= (hears >> u & 1) << v
+        graph.ins[u] ^= (outs >> u & 1) << v
+        graph.outs[u] ^= (ins >> u & 1) << v
         others = rest(others)
 
 
 @inlined
 def _weight(graph: Record, v: int) -> int:
     """A quick invariant of a node, which settles most contests for the canonical one."""
-    total, others = (size(graph.hears[v]) << 32) + (size(graph.tells[v]) << 24), graph.links[v]
+    total, others = (size(graph.ins[v]) << 32) + (size(graph.outs[v]) << 24), graph.links[v]
     while others:
         degree = size(graph.links[lowest(others)])
         total += degree * degree
@@ -265,7 +265,7 @@ def grow(
             if state.generators[new] and not _earliest(state, new, senders, receivers):
                 continue
             loop = state.loop[new] << new
-            graph.hears[new], graph.tells[new], graph.links[new] = senders | loop, receivers | loop, neighbours
+            graph.ins[new], graph.outs[new], graph.links[new] = senders | loop, receivers | loop, neighbours
             _toggle(graph, new, 1)
             fits = state.fewest[new] <= graph.edges <= state.most[new] and _has_room(state, graph)
             if fits and _canonical(state, graph, symmetry) and _clean(state, graph, forbidden):
@@ -273,7 +273,7 @@ def grow(
                     opening = True
                     continue
                 for v in range(graph.nodes):
-                    out[count, v] = graph.hears[v]
+                    out[count, v] = graph.ins[v]
                 count += 1
             _toggle(graph, new, -1)
         elif graph.nodes == roots.shape[1]:

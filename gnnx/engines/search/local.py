@@ -4,12 +4,15 @@ import numpy as np
 
 from gnnx.clock import Clock
 from gnnx.engines.ledger import ROUNDING, Ledger
+from gnnx.engines.listing.scoring import seconds_per_node
 from gnnx.engines.problem import Problem
 from gnnx.engines.search.local_moves import Population
-from gnnx.graphs.graph import Floats, Graph, Ints
+from gnnx.graphs.graph import Floats, Ints
 from gnnx.graphs.isomorphism import occurrences
 
 FIRST_STEPS = 30
+DENSE = 2.0  # how much more its graphs cost to score than those of a large batch
+LONGEST_STEP = 0.05  # seconds: for a costly model the population shrinks, so that the clock is heeded
 RESAMPLE_EVERY = 15
 OCCURRENCES = 24  # forbidden patterns are counted this far, so that removing one of several is progress
 
@@ -17,12 +20,14 @@ OCCURRENCES = 24  # forbidden patterns are counted this far, so that removing on
 def improve(ledger: Ledger, clock: Clock, effort: float, round_: int = 0) -> None:
     """Work for about `effort` seconds, counted in operations and not by the clock, so that a run repeats exactly.
 
-    Each `round_` draws other random numbers.
+    Even with no time it offers a first graph, if its seeds hold one. Each `round_` draws other random numbers.
     """
     problem = ledger.problem
     rng = np.random.default_rng([problem.options.seed, round_])
     each = _seconds_per_graph(problem)
-    size = int(np.clip(1.2e-3 / each, max(32, problem.space.features.types), max(128, problem.space.features.types)))
+    types = problem.space.features.types
+    fewest = np.clip(LONGEST_STEP / each, 8, max(32, types))
+    size = int(np.clip(1.2e-3 / each if problem.traced else 8e-3 / each, fewest, max(128, types)))
     left, steps = int(effort / (8e-4 + size * each)), FIRST_STEPS
     while True:
         steps = left if left < 3 * steps else steps
@@ -33,21 +38,20 @@ def improve(ledger: Ledger, clock: Clock, effort: float, round_: int = 0) -> Non
 
 
 def _seconds_per_graph(problem: Problem) -> float:
-    space, body = problem.space, problem.network.body
-    products = sum(
-        layer.weight.size * (1 if layer.messages is None else 2) + space.nodes * layer.width for layer in body
-    )
-    patterns = len(space.require) + len(space.forbid)
-    return (
-        space.nodes * (products * 2e-10 + sum(problem.network.widths) * 1.5e-8 + space.nodes * 5e-8) + patterns * 3e-5
-    )
+    space = problem.space
+    rules = len(space.require) + len(space.forbid) + 3 * len(space.constraints)
+    return space.nodes * (DENSE * seconds_per_node(problem.model) + space.nodes * 5e-8) + rules * 3e-5
 
 
 def _anneal(ledger: Ledger, now: Population, steps: int, clock: Clock) -> None:
     """Fewer broken rules always win; among equals, the Metropolis rule decides on the objective."""
     problem, rng, size = ledger.problem, now.rng, len(now.each)
     faults = _faults(now) + _pattern_faults(now, now.each)
-    values = problem.scores(ledger.goal, Graph(now.adjacency, now.features))
+    for member in np.flatnonzero(faults == 0)[: 0 if ledger.found else 1].tolist():
+        ledger.offer(now.graphs(member))
+    if ledger.found and clock.expired:
+        return
+    values = problem.scores(ledger.goal, now.graphs(now.each))
     seen: set[float] = set()
     _offer(ledger, now, np.where(faults == 0, values, -np.inf), seen)
     typical_loss = 0.0
@@ -62,7 +66,7 @@ def _anneal(ledger: Ledger, now: Population, steps: int, clock: Clock) -> None:
         new_faults, new_values = _faults(trial), np.full(size, -np.inf)
         live = np.flatnonzero(new_faults <= faults)
         if len(live):
-            new_values[live] = problem.scores(ledger.goal, Graph(trial.adjacency[live], trial.features[live]))
+            new_values[live] = problem.scores(ledger.goal, trial.graphs(live))
         loss = (values - new_values)[live]
         if (loss > 0).any():
             typical_loss += (np.median(loss[loss > 0]) - typical_loss) * (0.1 if typical_loss else 1.0)
@@ -71,7 +75,7 @@ def _anneal(ledger: Ledger, now: Population, steps: int, clock: Clock) -> None:
         hopeful = np.flatnonzero((new_faults < faults) | fit)
         new_faults[hopeful] += _pattern_faults(trial, hopeful)
         taken = hopeful[((new_faults < faults) | (fit & (new_faults == faults)))[hopeful]]
-        now.adjacency[taken], now.features[taken] = trial.adjacency[taken], trial.features[taken]
+        now.adopt(trial, taken)
         values[taken], faults[taken] = new_values[taken], new_faults[taken]
         _offer(ledger, trial, np.where(new_faults == 0, new_values, -np.inf), seen)
         if step % max(RESAMPLE_EVERY, steps // 20) == RESAMPLE_EVERY - 1:
@@ -88,7 +92,7 @@ def _offer(ledger: Ledger, graphs: Population, values: Floats, seen: set[float])
             return
         if (key := round(value, 8)) not in seen or graphs.rng.random() < 0.03:
             seen.add(key)
-            ledger.offer(graphs.graph(int(member)))
+            ledger.offer(graphs.graphs(int(member)))
 
 
 def _faults(graphs: Population) -> Ints:
@@ -111,6 +115,7 @@ def _faults(graphs: Population) -> Ints:
 
 
 def _pattern_faults(graphs: Population, members: Ints) -> Ints:
+    """The faults that take a look at each graph: patterns, and the space's other constraints."""
     space = graphs.space
     faults = np.zeros(len(members), dtype=np.int64)
     if space.require or space.forbid:
@@ -119,4 +124,6 @@ def _pattern_faults(graphs: Population, members: Ints) -> Ints:
             host = skeleton[member], types[member]
             faults[place] += sum(space.nodes * (not occurrences(*host, pattern, 1)) for pattern in space.require)
             faults[place] += sum(occurrences(*host, pattern, OCCURRENCES) for pattern in space.forbid)
+    for rule in space.constraints:
+        faults += np.array([not rule.admits(graphs.graphs(member)) for member in members.tolist()], dtype=bool)
     return faults

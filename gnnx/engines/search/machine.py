@@ -1,7 +1,12 @@
-"""Gives a program's values their memory, for numbers or for intervals.
+"""Gives registers their memory, for numbers or for intervals.
 
-An interval is two neighbouring columns, lower then upper. Every operation but attention is monotone or splits into
-monotone parts, so the same loops run intervals through a network twice as wide.
+An interval is two neighbouring columns, lower then upper. Sums, means, maxima and activations are non-decreasing, so
+they act on each limit alone, and with W⁺ and W⁻ the positive and negative parts of a weight,
+
+    lower(x W) = lower(x) W⁺ + upper(x) W⁻        upper(x W) = upper(x) W⁺ + lower(x) W⁻.
+
+So the same loops do interval propagation, on a network twice as wide. Attention gives a weighted mean, which lies
+between the least lower limit and the largest upper limit of what it weighs.
 """
 
 from collections.abc import Sequence
@@ -11,19 +16,32 @@ import numpy as np
 
 from gnnx.engines.search import forward as codes
 from gnnx.engines.search.bits import NODES
-from gnnx.engines.search.forward import FRAME, OPERANDS, OPERATION
-from gnnx.engines.search.program import Step, Value
+from gnnx.engines.search.forward import FRAME, OPERANDS, OPERATION, Pass
+from gnnx.engines.search.steps import FAR, Register, Step
 from gnnx.engines.search.vectors import LANES, LINE, buffer, packed, padded
 from gnnx.graphs.graph import Floats, Ints
 from gnnx.jit import Record, record
+from gnnx.network.activations import Elu, Rectifier, Sigmoid, Tanh
+
+_CURVES: dict[type, int] = {Elu: codes.ELU, Tanh: codes.TANH, Sigmoid: codes.SIGMOID}
+_KINDS = {
+    "affine": codes.AFFINE,
+    "add": codes.ADD,
+    "sum": codes.SUM,
+    "mean": codes.MEAN,
+    "gcn": codes.GCN,
+    "max": codes.EXTREME,
+    "attend": codes.ATTEND,
+    "degree": codes.DEGREE,
+}
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
-    """Values that are looked up: row `m * symbols + s` is for a node of symbol s whose senders are the multiset m."""
+class Lookup:
+    """Registers in a table: row `m * symbols + s` is for a node of symbol s whose in-neighbours are the multiset m."""
 
     rows: Floats
-    columns: dict[Value, int]
+    columns: dict[Register, int]
     step: Ints
     reach: int = 0
     looped: bool = True
@@ -42,71 +60,98 @@ class Code:
     def __init__(self, steps: Sequence[Step], sides: int, degree: int) -> None:
         self.steps, self.sides, self.degree = steps, sides, degree
         self.weights = [self._weight(step) for step in steps]
-        self.constants = {
-            step.start: held(step.start.constant.repeat(sides)) for step in steps if step.start.constant is not None
-        }
+        known = ((each, each.rows) for step in steps for each in step.reads if each.level != "node")
+        self.known = {each: self._rows(rows) for each, rows in known if rows is not None}
+
+    def _rows(self, rows: Floats) -> Floats:
+        """Intervals have one more row, for an edge that has no label yet."""
+        if self.sides == 1:
+            return held(rows)
+        return held(np.vstack([rows.repeat(2, axis=1), np.column_stack([rows.min(0), rows.max(0)]).ravel()]))
 
     def _weight(self, step: Step) -> Floats:
-        if step.weight is None:
-            # Attention gives a weighted mean, which lies between the least lower and the largest upper limit.
-            return held(np.tile([-1.0 if step.code == codes.ATTEND else 1.0, 1.0], LANES // 2))
+        if step.weight is None:  # the signs by which EXTREME tells a maximum from a minimum
+            return held(np.tile([-1.0 if step.kind == "attend" else 1.0, 1.0], LANES // 2))
+        if step.kind == "degree":
+            return held(step.weight.repeat(self.sides, axis=1))
         if self.sides == 1:
             return packed(step.weight)
-        positive, negative = np.maximum(step.weight, 0), np.minimum(step.weight, 0)
-        return packed(np.kron(positive, np.eye(2)) + np.kron(negative, 1 - np.eye(2)))
+        wide = np.empty((2 * step.weight.shape[0], 2 * step.weight.shape[1]))
+        wide[::2, ::2] = wide[1::2, 1::2] = np.maximum(step.weight, 0)
+        wide[::2, 1::2] = wide[1::2, ::2] = np.minimum(step.weight, 0)
+        return packed(wide)
 
 
 class Machine:
     """One thread's memory for some code, and the operations that point into it."""
 
-    def __init__(self, code: Code, table: Table, nodes: int) -> None:
-        self.code, self.table, self._nodes = code, table, nodes
-        self._memory: dict[Value, Floats] = {}
-        self.frame = record(FRAME, reach=table.reach, looped=table.looped, symbols=table.step.shape[1])
-        self.frame["row"][0] = np.arange(NODES)
+    def __init__(self, code: Code, lookup: Lookup, nodes: int) -> None:
+        self._code, self._lookup, self._nodes = code, lookup, nodes
+        self._memory: dict[Register, Floats] = {}
+        frame = record(FRAME, reach=lookup.reach, looped=lookup.looped, symbols=lookup.step.shape[1])
+        frame["row"][0] = np.arange(NODES)
         operations = [self._operation(*pair) for pair in zip(code.steps, code.weights, strict=True)]
-        self.ops = np.array(operations, dtype=OPERATION)
+        self.run = Pass(frame, np.array(operations, dtype=OPERATION), lookup.step)
 
     @property
     def cost(self) -> int:
         """The work of one pass in which every node has changed."""
-        return 8 * self._nodes + int((self.ops["cost"] * np.where(self.ops["single"], 1, self._nodes)).sum())
+        ops = self.run.ops
+        return 8 * self._nodes + int((ops["cost"] * np.where(ops["single"], 1, self._nodes)).sum())
 
-    def address(self, value: Value) -> int:
-        return self.operand(value)[0]
+    def address(self, register: Register) -> int:
+        return self.operand(register)[0]
 
-    def operand(self, value: Value) -> tuple[int, int, int]:
-        sides, table = self.code.sides, self.table
-        if value.constant is not None:
-            return self.code.constants[value].ctypes.data, 0, 0
-        if value in table.columns:
-            return table.rows.ctypes.data + table.rows.itemsize * sides * table.columns[value], table.rows.strides[0], 1
-        if value not in self._memory:
-            self._memory[value] = buffer(1 if value.single else self._nodes, padded(sides * value.width, LINE) + LANES)
-        return self._memory[value].ctypes.data, self._memory[value].strides[0], 0
+    def operand(self, register: Register) -> tuple[int, int, int, int]:
+        sides, lookup = self._code.sides, self._lookup
+        if register.of is not None:
+            return *self.operand(register.of)[:3], codes.SOURCE if register.end == "source" else codes.TARGET
+        if register in lookup.columns:
+            offset = lookup.rows.itemsize * sides * lookup.columns[register]
+            return lookup.rows.ctypes.data + offset, lookup.rows.strides[0], 1, codes.OWN
+        if register.rows is not None:
+            rows, end = self._code.known[register], codes.LABEL
+        else:
+            if register not in self._memory:
+                count = {"graph": 1, "node": self._nodes, "edge": self._nodes**2}[register.level]
+                self._memory[register] = buffer(count, padded(sides * register.width, LINE) + LANES)
+            rows, end = self._memory[register], codes.OWN
+        return rows.ctypes.data, rows.strides[0] * (register.level != "graph"), 0, end
 
     def _operation(self, step: Step, weight: Floats) -> Record:
-        sides = self.code.sides
-        op = record(OPERATION, code=step.code, slope=step.slope, weight=weight.ctypes.data, pooled=step.pooled)
-        op["hops"], op["single"], op["itself"] = step.out.hops, step.out.single, step.code in (codes.GCN, codes.ATTEND)
-        op["inputs"], op["width"] = sides * step.x.width, sides * step.start.width
-        for name, value in zip(OPERANDS, (step.out, *step.reads), strict=False):
-            op[name] = self.operand(value)
-        op["out"][0] += weight.itemsize * sides * step.column
-        if step.code == codes.ATTEND and sides == 1:
+        sides, out = self._code.sides, step.out
+        op = record(OPERATION, code=_CURVES.get(type(step.function), _KINDS[step.kind]), weight=weight.ctypes.data)
+        op["slope"] = step.function.slope if isinstance(step.function, Rectifier) else step.slope
+        op["hops"] = codes.EVERYWHERE if out.hops == FAR else out.hops
+        op["single"], op["per_arc"], op["pooled"] = out.level == "graph", out.level == "edge", step.pools
+        op["inputs"], op["width"], op["itself"] = (
+            sides * step.x.width,
+            sides * out.width,
+            step.kind in ("gcn", "attend"),
+        )
+        for name, register in zip(OPERANDS, (out, *step.reads), strict=False):
+            op[name] = self.operand(register)
+        op["block"] = op["x"][1] * self._nodes * (step.x.level == "edge")
+        if step.kind == "degree":
+            op["block"], op["inputs"] = weight.strides[0], len(weight) - 1
+        elif step.kind == "attend" and sides == 1:
             op["inputs"] = step.scores[0].width
-        elif step.code == codes.ATTEND:
+        elif step.kind == "attend":
             op["code"], op["slope"] = codes.EXTREME, 1.0
-        op["cost"] = self._cost(op)
+        op["cost"] = self._cost(op) * (self._senders if op["per_arc"] else 1)
         return op
+
+    @property
+    def _senders(self) -> int:
+        return 1 + self._code.degree // 2
 
     def _cost(self, op: Record) -> int:
         code, vectors = op["code"], padded(op["width"]) // LANES
-        senders = self._nodes if op["pooled"] else 1 + self.code.degree // 2
+        senders = self._nodes if op["pooled"] else self._senders
         if code == codes.AFFINE:
             return 6 + vectors * (4 + op["inputs"] * 3 // 2)
         if code > codes.ADD:
             return 10 * op["width"]
         if code == codes.ATTEND:
             return senders * (20 * op["inputs"] + 2 * vectors)
-        return 6 + vectors * (2 if code == codes.ADD else 2 + 2 * senders)
+        return 6 + vectors * (2 if code >= codes.DEGREE else 2 + 2 * senders)

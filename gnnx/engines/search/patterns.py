@@ -1,4 +1,4 @@
-"""Subgraph matching on masks, for graphs whose nodes may not all have letters yet."""
+"""Subgraph matching on masks, for graphs whose nodes may not all have labels yet."""
 
 from collections.abc import Sequence
 
@@ -9,10 +9,10 @@ from gnnx.jit import Record, helper, layout, record
 
 PATIENCE = 200_000  # steps after which a match counts as undecided, and is left to the ledger
 
-# earlier[i]: the pattern's nodes before i that i is joined to. hosts[i]: where i may go, set before each match.
+# kind[i]: node i's type. earlier[i]: the nodes before i that i is joined to. hosts[i]: where i may go in this match.
 PATTERN = layout(
     "required nodes work",
-    letter=PER_NODE,
+    kind=PER_NODE,
     earlier=PER_NODE,
     degree=PER_NODE,
     hosts=PER_NODE,
@@ -21,17 +21,17 @@ PATTERN = layout(
 )
 
 
-def encode(letters: Sequence[int], edges: Sequence[tuple[int, int]], required: bool) -> Record:
+def encode(types: Sequence[int], edges: Sequence[tuple[int, int]], required: bool) -> Record:
     """Order a pattern's nodes so that each has as many neighbours before it as it can."""
-    joined = np.zeros((len(letters), len(letters)), dtype=bool)
+    joined = np.zeros((len(types), len(types)), dtype=bool)
     for u, v in edges:
         joined[u, v] = joined[v, u] = True
     order: list[int] = []
-    pattern = record(PATTERN, required=required, nodes=len(letters))
-    for place in range(len(letters)):
-        left = (v for v in range(len(letters)) if v not in order)
+    pattern = record(PATTERN, required=required, nodes=len(types))
+    for place in range(len(types)):
+        left = (v for v in range(len(types)) if v not in order)
         v = max(left, key=lambda v: (joined[v, order].sum(), joined[v].sum()))
-        pattern["letter"][place], pattern["degree"][place] = letters[v], joined[v].sum()
+        pattern["kind"][place], pattern["degree"][place] = types[v], joined[v].sum()
         pattern["earlier"][place] = sum(1 << i for i, u in enumerate(order) if joined[u, v])
         order.append(v)
     return pattern

@@ -1,20 +1,30 @@
-"""Predicts a search's work by running a seeded random sample of it, bounds and all."""
+"""Predicts a walk's work and its number of graphs, by running a seeded random sample of it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from gnnx.engines.search.lettering import PROBE
-from gnnx.engines.search.plan import Plan
+from gnnx.engines.search.counts import graph_count
 from gnnx.engines.search.rules import Rules
 from gnnx.engines.search.topologies import ORIGIN, Grower
-from gnnx.engines.search.walker import Walker
 from gnnx.graphs.graph import Ints
+from gnnx.jit import Record
 
+PROBED_TOPOLOGIES = 1e11  # past this no sample is needed to tell that there will be no proof
 GROWING = 30_000_000  # the work spent on sampling topologies
-LETTERING = 50_000_000  # and on sampling their letterings
+LABELLING = 50_000_000  # and on sampling their labellings
 DRAWS = 24  # the most times that a topology is sampled
+
+
+class Forecast(NamedTuple):
+    work: float
+    graphs: float
+
+
+def worth_probing(rules: Rules) -> bool:
+    return graph_count(rules, labelled=False) <= PROBED_TOPOLOGIES
 
 
 def sample_topologies(rules: Rules, rng: np.random.Generator) -> tuple[Ints, float, float]:
@@ -39,19 +49,17 @@ def sample_topologies(rules: Rules, rng: np.random.Generator) -> tuple[Ints, flo
     return sample, total, work
 
 
-def probe(plan: Plan, cutoffs: Sequence[float]) -> float | None:
-    """The predicted work, or None if the sample says nothing: not one topology was drawn and walked within budget."""
-    sample, total, work = sample_topologies(plan.rules, np.random.default_rng(0))
+def probe(rules: Rules, walk: Record, through: Callable[[Ints], Iterable[object]]) -> Forecast | None:
+    """`through(rows)` takes a new `walk` through some topologies. None if not one was drawn and walked in budget."""
+    if not worth_probing(rules):
+        return None
+    sample, total, work = sample_topologies(rules, np.random.default_rng(0))
     if total in (0, math.inf):
         return None
-    walker = Walker(plan, PROBE)
-    walker.floors[:] = cutoffs
-    spent = drawn = 0
-    while spent < LETTERING and drawn < DRAWS * len(sample):
+    walk["sampling"], drawn = True, 0
+    while walk["work"] < LABELLING and drawn < DRAWS * len(sample):
         rows = sample[drawn % len(sample) :][: 1 + drawn // 3]
-        for _ in walker.walk(rows):
-            spent += int(walker.state["work"])
-            if spent > 3 * LETTERING:
-                return None
+        if any(walk["work"] > 3 * LABELLING for _ in through(rows)):
+            return None
         drawn += len(rows)
-    return work + float(walker.state["weighted"]) * total / drawn
+    return Forecast(work + float(walk["weighted"]) * total / drawn, float(walk["leaves"]) * total / drawn)

@@ -8,17 +8,15 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-
-import numpy as np
+from typing import NamedTuple, Protocol
 
 from gnnx.clock import Clock
 from gnnx.engines.ledger import ROUNDING, Ledger, Standing
-from gnnx.engines.search.plan import Plan
-from gnnx.engines.search.walker import Walker
-from gnnx.graphs.graph import Graph
+from gnnx.engines.listing.base import Listing
+from gnnx.graphs.graph import Floats, Graph
 
 NOISE = 1e-11  # relative: a value this near a floor is on it, so rounding cannot turn a plateau into a flood
 TICK = 0.05  # seconds between merges
@@ -26,11 +24,48 @@ REPORT = 0.2  # seconds between counts
 PATIENCE = 2.0  # seconds that a graph which decides an assertion waits for earlier shards
 
 
+class Candidate(NamedTuple):
+    goal: int
+    value: float
+    graph: Graph
+
+
+class Walker(Protocol):
+    """One thread's way through shards. `explored` counts graphs and bounds, and `share` is of the shard at hand."""
+
+    floors: Floats
+    explored: int
+    share: float
+
+    def walk(self, shard: int) -> Iterator[Candidate | None]:
+        """Pauses, and each graph above a goal's floor, in an order that floors do not change. They may rise."""
+
+
+class Search(Protocol):
+    """What the threads of one search share."""
+
+    @property
+    def listing(self) -> Listing: ...
+
+    def prepare(self) -> None:
+        """Compile kernels, and do no other work."""
+
+    def ready(self, clock: Clock) -> bool:
+        """Carry on building what walkers need, and say whether that was done in time."""
+
+    def walker(self) -> Walker: ...
+
+    def estimate(self, cutoffs: Sequence[float]) -> float: ...
+
+    def bounds(self, clock: Clock) -> Iterator[list[float] | None]:
+        """Pauses, and then perhaps an upper limit for each goal over the whole space."""
+
+
 @dataclass
 class _Shard:
     index: int
     floors: list[float]  # those that its own graphs have earned
-    found: deque[tuple[int, float, Graph]] = field(default_factory=deque)
+    found: deque[Candidate] = field(default_factory=deque)
     share: float = 0.0
     finished: bool = False
     decided_at: float = math.inf
@@ -42,8 +77,9 @@ class Sweep:
     Afterwards every graph of the finished shards that is above `used` has been offered, for each goal not yet settled.
     """
 
-    def __init__(self, plan: Plan, ledgers: Sequence[Ledger], indices: Sequence[int], clock: Clock) -> None:
-        self._plan, self._ledgers, self._clock = plan, ledgers, clock
+    def __init__(self, search: Search, ledgers: Sequence[Ledger], indices: Sequence[int], clock: Clock) -> None:
+        self._new_walker, self._ledgers, self._clock = search.walker, ledgers, clock
+        self._total = search.listing.shard_count(search.listing.space)
         self._shards = [_Shard(index, [-math.inf] * len(ledgers)) for index in indices]
         self._waiting = deque(self._shards)
         self._merged = self._counted = 0
@@ -56,7 +92,7 @@ class Sweep:
         self, threads: int, on_shard: Callable[[int], None] | None, meanwhile: Callable[[], None] | None = None
     ) -> bool:
         """Whether every shard finished. `meanwhile` is called between merges."""
-        self._walkers = [Walker(self._plan) for _ in range(min(threads, len(self._shards)))]
+        self._walkers = [self._new_walker() for _ in range(min(threads, len(self._shards)))]
         try:
             with ThreadPoolExecutor(max(1, threads), "search") as pool:
                 try:
@@ -115,10 +151,10 @@ class Sweep:
         self.used = list(map(max, self.used, shard.floors))
 
     def _count(self) -> None:
-        explored = sum(int(walker.state["explored"]) for walker in self._walkers)
+        explored = sum(walker.explored for walker in self._walkers)
         left = sum(1 - shard.share for shard in self._shards)
         for ledger in self._ledgers:
-            ledger.count(explored - self._counted, 1 - left / self._plan.shards)
+            ledger.count(explored - self._counted, 1 - left / self._total)
         self._counted = explored
 
     def _work(self, walker: Walker) -> None:
@@ -139,18 +175,15 @@ class Sweep:
         pairs = zip(self._ledgers, self._standings, strict=True)
         private = [Ledger(ledger.problem, ledger.goal, standing, ledger.seek_ties) for ledger, standing in pairs]
         own = shard.floors
-        roots, part, parts = self._plan.shard(shard.index)
         walker.floors[:] = _raised(self._floors, own)
-        for is_found in walker.walk(roots, part, parts):
-            if is_found:
-                graph, values = walker.found()
-                for goal in np.flatnonzero(values > walker.floors).tolist():
-                    before = private[goal].standing
-                    private[goal].offer(graph)
-                    if private[goal].standing is not before:
-                        shard.found.append((goal, values[goal], graph))
-                        own[goal] = _floor(private[goal])
-                        self._wake.set()
+        for candidate in walker.walk(shard.index):
+            if candidate is not None:
+                keeper, before = private[candidate.goal], private[candidate.goal].standing
+                keeper.offer(candidate.graph)
+                if keeper.standing is not before:
+                    shard.found.append(candidate)
+                    own[candidate.goal] = _floor(keeper)
+                    self._wake.set()
                 if all(
                     ledger.settled or floor == math.inf for ledger, floor in zip(private, self._floors, strict=True)
                 ):
@@ -159,7 +192,7 @@ class Sweep:
                 self._stop.set()
                 return
             walker.floors[:] = _raised(self._floors, own)
-            shard.share = walker.share(roots)
+            shard.share = walker.share
         shard.share, shard.finished = 1.0, True
 
 

@@ -31,9 +31,9 @@ SYMMETRY = layout(
 @inlined
 def twins(graph: Record, u: int, v: int) -> bool:
     """Whether swapping two nodes, and no others, is an automorphism."""
-    hears_u, hears_v = graph.hears[u], graph.hears[v]
-    outside = ((hears_u ^ hears_v) | (graph.tells[u] ^ graph.tells[v])) & ~(1 << u | 1 << v)
-    return outside | ((hears_u >> u ^ hears_v >> v) | (hears_u >> v ^ hears_v >> u)) & 1 == 0
+    ins_u, ins_v = graph.ins[u], graph.ins[v]
+    outside = ((ins_u ^ ins_v) | (graph.outs[u] ^ graph.outs[v])) & ~(1 << u | 1 << v)
+    return outside | ((ins_u >> u ^ ins_v >> v) | (ins_u >> v ^ ins_v >> u)) & 1 == 0
 
 
 @helper
@@ -45,11 +45,11 @@ def refine(graph: Record, state: Record, level: int) -> int:
             state.sent[v] = mix(state.colour[level, v])
         trace = found = 0
         for v in range(nodes):
-            total, senders = state.colour[level, v], graph.hears[v]
+            total, senders = state.colour[level, v], graph.ins[v]
             while senders:
                 total = plus(total, state.sent[lowest(senders)])
                 senders = rest(senders)
-            total, receivers = mix(total), graph.tells[v] * graph.directed
+            total, receivers = mix(total), graph.outs[v] * graph.directed
             while receivers:
                 total = plus(total, state.sent[lowest(receivers)])
                 receivers = rest(receivers)
@@ -69,7 +69,7 @@ def refine(graph: Record, state: Record, level: int) -> int:
 def colour(graph: Record, state: Record) -> None:
     """Give the nodes their first colours, which no renumbering changes."""
     for v in range(graph.nodes):
-        state.colour[0, v] = 2 * size(graph.links[v]) + (graph.hears[v] >> v & 1)
+        state.colour[0, v] = 2 * size(graph.links[v]) + (graph.ins[v] >> v & 1)
     refine(graph, state, 0)
 
 
@@ -114,11 +114,11 @@ def _matches(graph: Record, state: Record, level: int, leaf: int) -> bool:
             return False
         state.generator[row, v] = u
     for v in range(nodes):
-        image, senders = 0, graph.hears[v]
+        image, senders = 0, graph.ins[v]
         while senders:
             image |= 1 << state.generator[row, lowest(senders)]
             senders = rest(senders)
-        if image != graph.hears[state.generator[row, v]]:
+        if image != graph.ins[state.generator[row, v]]:
             return False
     return True
 

@@ -1,25 +1,35 @@
-"""Tabulates all that a node computes from its own letter and the multiset of its senders' letters.
+"""Tabulates all that a node computes from its own label and the multiset of its in-neighbours' labels.
 
 That is the first convolution and the next one's matrix products, which are most of a shallow network's arithmetic.
-A second table gives the exact range of each column where some of the letters are still wildcards.
+A second table gives the exact range of each column where some of the labels are still wildcards: the range for a
+wildcard is the hull of the ranges for the labels that it stands for.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from gnnx.engines.search import forward as codes
 from gnnx.engines.search.bits import GRAPH, NODES, everyone
-from gnnx.engines.search.forward import forward
-from gnnx.engines.search.machine import Code, Machine, Table, held
-from gnnx.engines.search.program import Program, Step
+from gnnx.engines.search.forward import Pass, forward
+from gnnx.engines.search.machine import Code, Lookup, Machine
 from gnnx.engines.search.rules import Rules
-from gnnx.engines.search.size import TABLE_LIMIT
+from gnnx.engines.search.steps import Register, Step
 from gnnx.engines.search.topologies import SLICE
 from gnnx.engines.search.vectors import LINE, buffer, get, padded
 from gnnx.graphs.graph import Floats, Ints
-from gnnx.jit import Record, Records, kernel, record
+from gnnx.jit import Record, kernel, record
+
+TABLE_LIMIT = 48_000_000  # numbers held in a problem's tables
+
+
+class Multisets(NamedTuple):
+    """A table being filled: each multiset's symbol counts, its number with one more of a symbol, and the rows."""
+
+    counts: Ints
+    step: Ints
+    rows: Floats
 
 
 def multisets(symbols: int, most: int) -> tuple[Ints, Ints]:
@@ -44,60 +54,49 @@ def multisets(symbols: int, most: int) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _fill(
-    star: Record,
-    frame: Record,
-    ops: Records,
-    step: Ints,
-    counts: Ints,
-    copies: Ints,
-    rows: Floats,
-    first: int,
-    end: int,
-) -> None:
+def _fill(star: Record, run: Pass, points: Multisets, copies: Ints, first: int, end: int) -> None:
     """Run each row's neighbourhood as a star around node 0, and copy out (address, stride, tabled, column, width)."""
-    letters = counts.shape[1]
+    frame, counts, labels = run.frame, points.counts, points.counts.shape[1]
     for row in range(first, end):
         frame.changed = 1
-        if row == first or row % letters == 0:
+        if row == first or row % labels == 0:
             star.nodes = 1
-            for letter in range(letters):
-                for _ in range(counts[row // letters, letter]):
-                    star.symbol[star.nodes] = letter
+            for label in range(labels):
+                for _ in range(counts[row // labels, label]):
+                    star.label[star.nodes] = label
                     star.nodes += 1
             frame.changed = everyone(star.nodes)
-            star.hears[0] = frame.changed & ~1
-        star.symbol[0] = row % letters
-        forward(star, frame, ops, step)
+            star.ins[0] = frame.changed & ~1
+        star.label[0] = row % labels
+        forward(star, run)
         for copy in range(len(copies)):
             address = copies[copy, 0] + copies[copy, 1] * frame.row[copies[copy, 2], 0]
             for column in range(copies[copy, 4]):
-                rows[row, copies[copy, 3] + column] = get(address, column)
+                points.rows[row, copies[copy, 3] + column] = get(address, column)
 
 
 @kernel
-def _enclose(
-    points: Floats, point_step: Ints, boxes: Floats, step: Ints, counts: Ints, spans: Ints, first: int, end: int
-) -> None:
+def _enclose(points: Multisets, ranges: Multisets, spans: Ints, first: int, end: int) -> None:
     """Fill the ranges of multisets `end - 1` down to `first`, each from those with one wildcard fewer."""
-    letters, symbols, width = point_step.shape[1], step.shape[1], points.shape[1]
+    counts, step, boxes = ranges.counts, ranges.step, ranges.rows
+    labels, symbols, width = points.step.shape[1], step.shape[1], points.rows.shape[1]
     for multiset in range(end - 1, first - 1, -1):
         wildcard, others = -1, 0
-        for symbol in range(letters, symbols):
+        for symbol in range(labels, symbols):
             if wildcard < 0 and counts[multiset, symbol]:
                 wildcard = symbol
         for symbol in range(symbols):
             for _ in range(counts[multiset, symbol] - (symbol == wildcard)):
-                others = step[others, symbol] if wildcard >= 0 else point_step[others, symbol]
+                others = step[others, symbol] if wildcard >= 0 else points.step[others, symbol]
         for own in range(symbols):
             row = multiset * symbols + own
-            if own < letters and wildcard < 0:
+            if own < labels and wildcard < 0:
                 for column in range(width):
-                    boxes[row, 2 * column] = boxes[row, 2 * column + 1] = points[others * letters + own, column]
+                    boxes[row, 2 * column] = boxes[row, 2 * column + 1] = points.rows[others * labels + own, column]
                 continue
-            for letter in range(spans[(wildcard if own < letters else own) - letters]):
-                case = step[others, letter] * symbols + own if own < letters else multiset * symbols + letter
-                sofar = row if letter else case
+            for label in range(spans[(wildcard if own < labels else own) - labels]):
+                case = step[others, label] * symbols + own if own < labels else multiset * symbols + label
+                sofar = row if label else case
                 column = 0
                 while column < 2 * width:
                     boxes[row, column] = min(boxes[sofar, column], boxes[case, column])
@@ -105,57 +104,73 @@ def _enclose(
                     column += 2
 
 
-class Tables:
-    """`points` and `boxes` exist once `fill` is exhausted. `rest` is the part of the body left to run."""
+def _columns(registers: Sequence[Register]) -> tuple[dict[Register, int], int]:
+    """Where each register starts in a table's row, and how wide that is."""
+    *starts, width = np.cumsum([0, *(padded(register.width, LINE) for register in registers)]).tolist()
+    return dict(zip(registers, starts, strict=True)), width
 
-    def __init__(self, program: Program, readout: list[Step], rules: Rules) -> None:
-        self._program, self._rules = program, rules
-        first = next((step.code for step in program.body if step.out.hops), codes.GCN)
-        self._looped = first != codes.ATTEND
-        self._senders = rules.cap + (rules.space.self_loops and self._looped)
-        self._split(readout, reach=int(first != codes.GCN and self._senders < NODES))
-        if self.size > TABLE_LIMIT:
-            self._split(readout, reach=0)
 
-    def _split(self, readout: list[Step], reach: int) -> None:
-        body = self._program.body
-        self._reach, self._senders = reach, self._senders * reach
-        self._tabled = [step for step in body if step.out.hops <= reach]
-        self.rest = [step for step in body if step.out.hops > reach]
-        needed = {value for step in self.rest + readout for value in step.reads}
-        kept = [value for value in (self._program.features, *(step.out for step in self._tabled)) if value in needed]
-        *starts, self._width = np.cumsum([0, *(padded(value.width, LINE) for value in kept)]).tolist()
-        self._columns = dict(zip(kept, starts, strict=True))
+def _of_labels(register: Register) -> bool:
+    return register.level == "node" and register.rows is not None
+
+
+class Tabulation:
+    """`points` and `boxes` exist once `fill` is exhausted. `rest` is the steps that are left to run."""
+
+    def __init__(self, steps: Sequence[Step], rules: Rules) -> None:
+        self._steps, self._rules = steps, rules
+        # GCN reads its neighbours' degrees. Attention gives every node one loop, so it cannot count loops as others do.
+        self._looped = any(step.out.hops == 1 and step.kind in ("sum", "mean", "max", "degree") for step in steps)
+        barred = ("gcn", "attend") if self._looped and rules.space.self_loops else ("gcn",)
+        tabled: dict[Register, Step] = {}
+        for step in steps:
+            at_hand = all(each in tabled or (each.rows is not None and each.level != "edge") for each in step.reads)
+            if at_hand and step.out.level == "node" and step.out.hops == 1 and step.kind not in barred:
+                tabled[step.out] = step
+        self._split(tabled)
+        if self._senders >= NODES or self.size > TABLE_LIMIT:
+            self._split({})
+
+    def _split(self, tabled: dict[Register, Step]) -> None:
+        self._tabled, self.rest = list(tabled.values()), [step for step in self._steps if step.out not in tabled]
+        self._senders = (self._rules.cap + (self._rules.space.self_loops and self._looped)) * bool(tabled)
+        needed = dict.fromkeys(register.stored for step in self.rest for register in step.reads)
+        self._columns, self._width = _columns([each for each in needed if each in tabled or _of_labels(each)])
 
     @property
     def size(self) -> int:
         """How many numbers the two tables and their indexes hold."""
-        letters, symbols = self._rules.letters, self._rules.symbols
-        points, boxes = (math.comb(count + self._senders, count) * count for count in (letters, symbols))
+        labels, symbols = self._rules.labels, self._rules.symbols
+        points, boxes = (math.comb(count + self._senders, count) * count for count in (labels, symbols))
         return (points + 2 * boxes) * (self._width + 2)
 
     def fill(self) -> Iterator[None]:
         """Build the tables, pausing every so often."""
         rules, width = self._rules, self._width
-        counts, step = multisets(rules.letters, self._senders)
-        self.points = Table(buffer(counts.size, width), self._columns, step, self._reach, self._looped)
-        yield from self._fill_points(counts)
-        counts, step = multisets(rules.symbols, self._senders)
-        self.boxes = Table(buffer(counts.size, 2 * width), self._columns, step, self._reach, self._looped)
-        spans, stride = np.array(rules.wildcards, dtype=np.int64), 1 + SLICE // (4 * width * rules.symbols**2)
-        for end in range(len(counts), 0, -stride):
+        points, self.points = self._table(rules.labels, width)
+        yield from self._fill_points(points)
+        boxes, self.boxes = self._table(rules.symbols, 2 * width)
+        spans, stride = np.array(rules.wildcards, dtype=np.int64), 1 + SLICE // (4 * (1 + width) * rules.symbols**2)
+        for end in range(len(boxes.counts), 0, -stride):
             yield
-            _enclose(
-                self.points.rows, self.points.step, self.boxes.rows, step, counts, spans, max(0, end - stride), end
-            )
+            _enclose(points, boxes, spans, max(0, end - stride), end)
 
-    def _fill_points(self, counts: Ints) -> Iterator[None]:
-        letters = Table(held(self._rules.alphabet), {self._program.features: 0}, np.zeros_like(counts[:1]))
-        machine = Machine(Code(self._tabled, 1, self._senders), letters, self._senders + 1)
-        machine.ops["single"] = machine.ops["hops"]
-        places = [(*machine.operand(value), column, value.width) for value, column in self._columns.items()]
-        star, copies, stride = record(GRAPH), np.array(places, dtype=np.int64), 1 + SLICE // machine.cost
-        for first in range(0, counts.size, stride):
+    def _table(self, symbols: int, width: int) -> tuple[Multisets, Lookup]:
+        counts, step = multisets(symbols, self._senders)
+        rows = buffer(counts.size, width)
+        return Multisets(counts, step, rows), Lookup(rows, self._columns, step, bool(self._tabled), self._looped)
+
+    def _fill_points(self, points: Multisets) -> Iterator[None]:
+        read = [*self._columns, *(register for step in self._tabled for register in step.reads)]
+        columns, width = _columns(list(dict.fromkeys(filter(_of_labels, read))))
+        labels = Lookup(buffer(self._rules.labels, width), columns, np.zeros_like(points.counts[:1]))
+        for register, column in columns.items():
+            labels.rows[:, column : column + register.width] = register.rows
+        machine = Machine(Code(self._tabled, 1, self._senders), labels, self._senders + 1)
+        machine.run.ops["single"] = True
+        places = [(*machine.operand(each)[:3], column, each.width) for each, column in self._columns.items()]
+        star, copies = record(GRAPH), np.array(places, dtype=np.int64).reshape(-1, 5)
+        stride = 1 + SLICE // machine.cost
+        for first in range(0, len(points.rows), stride):
             yield
-            end = min(first + stride, counts.size)
-            _fill(star, machine.frame, machine.ops, letters.step, counts, copies, self.points.rows, first, end)
+            _fill(star, machine.run, points, copies, first, min(first + stride, len(points.rows)))

@@ -1,6 +1,7 @@
-"""The graphs of a space before their nodes have letters, in batches. A topology is a row of `hears` masks."""
+"""The graphs of a space before they have labels, in batches. A topology is a row of in-neighbour masks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from gnnx.engines.search.rules import Rules
 from gnnx.engines.search.symmetry import SYMMETRY
 from gnnx.graphs.graph import Bools, Ints
 from gnnx.graphs.isomorphism import Pattern
+from gnnx.graphs.space import Features, GraphSpace
 from gnnx.jit import Records, record
 
 SLICE = 15_000_000  # work between two looks at the clock
@@ -18,19 +20,19 @@ BATCH = 1 << 14
 ORIGIN = np.zeros((1, 0), dtype=np.int64)  # the graph with no nodes, from which all others descend
 
 
-def adjacency(hears: Ints) -> Bools:
+def adjacency(ins: Ints) -> Bools:
     """The adjacency matrix of a topology."""
-    return hears[None, :] >> np.arange(len(hears))[:, None] & 1 == 1
+    return ins[None, :] >> np.arange(len(ins))[:, None] & 1 == 1
 
 
 def encoded(rules: Rules, require: tuple[Pattern, ...], forbid: tuple[Pattern, ...]) -> Records:
     """The patterns that could occur, for the matcher."""
-    letter = {kind: index for index, kind in enumerate(rules.types.tolist())}
+    place = {kind: index for index, kind in enumerate(rules.types.tolist())}
     records = [
-        encode([letter[kind] for kind in pattern.types], pattern.edges, required)
+        encode([place[kind] for kind in pattern.types], pattern.edges, required)
         for patterns, required in ((forbid, False), (require, True))
         for pattern in patterns
-        if len(pattern.types) <= rules.space.nodes and set(pattern.types) <= letter.keys()
+        if len(pattern.types) <= rules.space.nodes and set(pattern.types) <= place.keys()
     ]
     return np.array(records, dtype=PATTERN)
 
@@ -40,7 +42,7 @@ class Grower:
 
     def __init__(self, rules: Rules) -> None:
         space, n = rules.space, rules.space.nodes
-        self.work = 0
+        self.nodes, self.work = n, 0
         self._graph = record(GRAPH, directed=not space.undirected)
         self._symmetry = record(SYMMETRY)
         self._forbidden = encoded(rules, (), () if rules.typed else space.forbid)
@@ -69,3 +71,10 @@ class Grower:
             count = grow(state, self._graph, self._symmetry, self._forbidden, roots, out, budget)
             self.work += int(state["work"])
             yield out[:count]
+
+
+def adjacencies(space: GraphSpace) -> Iterator[Bools]:
+    """Every topology that an allowed graph may have, once up to isomorphism, whatever the features are."""
+    rules = Rules(replace(space, features=Features.one_hot(space.features.types)))
+    for rows in () if rules.empty else Grower(rules).descendants(ORIGIN, space.nodes):
+        yield from map(adjacency, rows)

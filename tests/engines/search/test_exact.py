@@ -12,15 +12,18 @@ from benchmarks import reference
 from gnnx.clock import Clock
 from gnnx.engines.ledger import Ledger, verdict
 from gnnx.engines.problem import Options
-from gnnx.engines.search import exact, growth, lettering, plan, shards, tables
+from gnnx.engines.search import branching, counts, exact, growth, shards, shares, tables
+from gnnx.engines.search.counts import graph_count
 from gnnx.engines.search.rules import Rules
-from gnnx.engines.search.size import graph_count, rough_estimate
+from gnnx.engines.search.size import rough_estimate
 from gnnx.errors import SpecError
 from gnnx.graphs.isomorphism import Pattern
 from gnnx.graphs.space import Features, GraphSpace
+from gnnx.network.network import Network
+from gnnx.network.operations import linear
 from tests.support.brute import all_graphs, assert_proved, ranking
 from tests.support.networks import margin_problem, random_network
-from tests.support.search import Countdown, ledgers_for, ready_plan, solved
+from tests.support.search import Countdown, ledgers_for, solved, untraced
 
 SPACE = GraphSpace(5, Features.one_hot(3))
 
@@ -31,20 +34,27 @@ def problem_on(space=SPACE, seed=0, **more):
 
 def flattened(problem):
     """The same problem with every graph on one plateau."""
-    *hidden, last = problem.network.head
-    return replace(problem, model=replace(problem.network, head=(*hidden, replace(last, weight=0 * last.weight))))
+    return replace(problem, model=Network(linear(problem.network.outputs, np.zeros((3, 3)), np.arange(3.0))))
 
 
 @pytest.fixture
 def many_shards(monkeypatch):
-    monkeypatch.setattr(plan, "shard_count", lambda space: 32)
-    monkeypatch.setattr(plan, "_latest", {})
+    for module in (counts, shares):
+        monkeypatch.setattr(module, "shard_count", lambda space: 32)
+    monkeypatch.setattr(exact, "_latest", {})
+
+
+@pytest.fixture(params=["kernels", "batches"])
+def problem_in(request):
+    """Makes problems as `problem_on` does, for each of the two ways to search."""
+    wrap = untraced if request.param == "batches" else lambda problem: problem
+    return lambda *args, flat=False, **more: wrap((flattened if flat else replace)(problem_on(*args, **more)))
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_top_graphs_and_ties_agree_with_brute_force(seed, many_shards):
+def test_top_graphs_and_ties_agree_with_brute_force(seed, many_shards, problem_in):
     space = [SPACE, GraphSpace(4, Features.one_hot(2), undirected=False), GraphSpace(6, Features.constant())][seed % 3]
-    problem = problem_on(space, seed, top=1 + seed // 3 * 2, options=Options(threads=1 + seed % 2))
+    problem = problem_in(space, seed, top=1 + seed // 3 * 2, options=Options(threads=1 + seed % 2))
     for ledger in solved(problem, seek_ties=True):
         assert_proved(ledger)
         truth, top = ranking(problem, ledger.goal), problem.top
@@ -66,22 +76,22 @@ def test_top_graphs_and_ties_agree_with_brute_force(seed, many_shards):
         {"require": (Pattern((0, 1, 2), ((0, 1), (1, 2))),), "forbid": (Pattern((2, 1), ((0, 1),)),)},
     ],
 )
-def test_contradictions_are_proved_infeasible(rules):
-    problem = problem_on(replace(SPACE, **rules))
+def test_contradictions_are_proved_infeasible(rules, problem_in):
+    problem = problem_in(replace(SPACE, **rules))
     assert exact.estimate(problem, [-math.inf] * 3) < 1
     assert [ledger.standing.bound(1) for ledger in solved(problem)] == [-math.inf] * 3
 
 
-def test_fewer_graphs_than_asked_for():
-    (ledger,) = solved(problem_on(GraphSpace(4, Features.constant()), targets=[0], top=9))
+def test_fewer_graphs_than_asked_for(problem_in):
+    (ledger,) = solved(problem_in(GraphSpace(4, Features.constant()), targets=[0], top=9))
     assert len(ledger.found) == 6
     assert_proved(ledger)
 
 
 @pytest.mark.parametrize("key", ["at_least", "at_most"])
 @pytest.mark.parametrize("shift", [-0.3, 0.3])
-def test_thresholds_get_brute_forces_verdict(key, shift, many_shards):
-    problem = problem_on(targets=[1])
+def test_thresholds_get_brute_forces_verdict(key, shift, many_shards, problem_in):
+    problem = problem_in(targets=[1])
     best = ranking(problem, problem.goals[0])[0]
     problem = replace(problem, **{key: best + shift})
     (ledger,) = solved(problem)
@@ -90,16 +100,16 @@ def test_thresholds_get_brute_forces_verdict(key, shift, many_shards):
     assert ledger.standing.bound(1) >= best - 1e-9
 
 
-def test_a_gap_leaves_a_sound_bound():
-    problem = problem_on(options=Options(gap=0.5))
+def test_a_gap_leaves_a_sound_bound(problem_in):
+    problem = problem_in(options=Options(gap=0.5))
     for ledger in solved(problem):
         value, bound = ledger.standing.value(1), ledger.standing.bound(1)
         assert ranking(problem, ledger.goal)[0] - 1e-9 <= bound <= value + 0.5 * max(1, abs(value))
 
 
 @pytest.mark.parametrize("threshold", [False, True])
-def test_a_plateau_causes_few_offers(threshold, many_shards, monkeypatch):
-    problem = flattened(problem_on(targets=[0], top=2))
+def test_a_plateau_causes_few_offers(threshold, many_shards, monkeypatch, problem_in):
+    problem = problem_in(targets=[0], top=2, flat=True)
     if threshold:
         problem = replace(problem, at_most=ranking(problem, problem.goals[0])[0])
     offers, offer = [], Ledger.offer
@@ -113,13 +123,13 @@ def test_repeats_from_a_large_group_do_not_fill_the_ranks():
     space = GraphSpace(8, Features.one_hot(2), connected=False, max_degree=(3, 3), min_edges=12)
     (ledger,) = solved(problem_on(space, targets=[0], top=400))
     shapes = [found.graph for found in ledger.found if not found.graph.is_connected()]
-    assert len(shapes) == 15  # two 4-cliques: unordered pairs of five letterings
+    assert len(shapes) == 15  # two 4-cliques: unordered pairs of five labellings
 
 
 @pytest.mark.parametrize("options", [Options(), Options(gap=0.2)])
 @pytest.mark.parametrize("flat", [False, True])
-def test_any_number_of_threads_gives_the_same_graphs(options, flat, many_shards):
-    problem = flattened(problem_on(top=3)) if flat else problem_on(top=3)
+def test_any_number_of_threads_gives_the_same_graphs(options, flat, many_shards, problem_in):
+    problem = problem_in(top=3, flat=flat)
     runs = [solved(replace(problem, options=replace(options, threads=threads))) for threads in (1, 2, 5, 5)]
     graphs = [
         [
@@ -132,10 +142,10 @@ def test_any_number_of_threads_gives_the_same_graphs(options, flat, many_shards)
     assert all(other == graphs[0] for other in graphs)
 
 
-def test_an_interrupted_search_resumes_without_its_finished_shards(many_shards):
-    problem, done = problem_on(top=2), set()
+def test_an_interrupted_search_resumes_without_its_finished_shards(many_shards, problem_in):
+    problem, done = problem_in(top=2), set()
     ledgers = ledgers_for(problem)
-    ready_plan(problem)
+    exact.search_for(problem).ready(Clock())
     exact.solve(problem, ledgers, Countdown(60), on_shard=done.add)
     assert len(done) < 32 and not any(ledger.settled for ledger in ledgers)
     again = []
@@ -146,12 +156,12 @@ def test_an_interrupted_search_resumes_without_its_finished_shards(many_shards):
         assert ledger.standing.fraction == 1
 
 
-def test_ctrl_c_keeps_the_graphs_and_proves_nothing(many_shards):
+def test_ctrl_c_keeps_the_graphs_and_proves_nothing(many_shards, problem_in):
     def interrupt(index):
         if index == 3:
             raise KeyboardInterrupt
 
-    problem = problem_on()
+    problem = problem_in()
     ledgers = ledgers_for(problem)
     with pytest.raises(KeyboardInterrupt):
         exact.solve(problem, ledgers, Clock(), on_shard=interrupt)
@@ -164,8 +174,8 @@ def test_a_failing_thread_is_not_a_proof(monkeypatch):
         solved(problem_on())
 
 
-def test_shards_run_apart_add_up_to_the_answer(many_shards):
-    problem = problem_on(top=3)
+def test_shards_run_apart_add_up_to_the_answer(many_shards, problem_in):
+    problem = problem_in(top=3)
     merged = ledgers_for(problem)
     for index in reversed(range(32)):
         copy = pickle.loads(pickle.dumps(problem))
@@ -175,7 +185,8 @@ def test_shards_run_apart_add_up_to_the_answer(many_shards):
             assert ledger.standing.rest == math.inf
             for found in ledger.found:
                 total.offer(found.graph)
-    assert plan.plan_for(copy) is plan.plan_for(problem) is not plan.plan_for(problem_on(seed=1))
+    assert exact.search_for(copy) is exact.search_for(problem) or not problem.traced
+    assert exact.search_for(problem) is not exact.search_for(problem_in(seed=1))
     for ledger in merged:
         ledger.prove_rest(ledger.cutoff)
         assert_proved(ledger)
@@ -186,7 +197,7 @@ def test_a_stopped_search_has_a_sound_bound_below_interval_propagation(many_shar
     monkeypatch.setattr(shards.Sweep, "_search", lambda self, *_: self._stop.wait())
     problem = problem_on()
     ledgers = ledgers_for(problem)
-    ready_plan(problem)
+    exact.search_for(problem).ready(Clock())
     exact.solve(problem, ledgers, Countdown(20))
     for ledger in ledgers:
         assert ranking(problem, ledger.goal)[0] <= ledger.standing.rest < problem.interval_bound(ledger.goal)
@@ -197,7 +208,7 @@ def test_sixty_four_nodes(undirected):
     space = GraphSpace(64, Features.one_hot(2), undirected=undirected, self_loops=True)
     problem = problem_on(space, targets=[0])
     ledgers = ledgers_for(problem)
-    ready_plan(problem)
+    exact.search_for(problem).ready(Clock())
     exact.solve(problem, ledgers, Countdown(60))
     assert ledgers[0].found and not ledgers[0].settled
     assert exact.estimate(problem, [0.0]) == math.inf
@@ -240,7 +251,7 @@ def test_rough_counts_are_of_the_right_order(space):
 
 def test_shard_count_grows_with_the_space():
     assert exact.shard_count(GraphSpace(9, Features.one_hot(7))) == 1024
-    assert exact.shard_count(SPACE) == 1
+    assert exact.shard_count(GraphSpace(4, Features.one_hot(3))) == 1
 
 
 @pytest.mark.parametrize(
@@ -268,14 +279,14 @@ def test_sizing_does_not_import_numba():
 def test_prepare_leaves_nothing_to_compile():
     script = "\n".join(
         [
-            "from gnnx.engines.search import exact, growth, lettering, tables",
-            "from tests.search.test_exact import problem_on, solved",
-            "kernels = growth.grow, lettering.letter, tables._fill, tables._enclose",
+            "from gnnx.engines.search import branching, exact, growth, tables",
+            "from tests.engines.search.test_exact import problem_on, solved",
+            "kernels = growth.grow, branching.branch, tables._fill, tables._enclose",
             "exact.prepare(problem_on())",
             "assert all(sum(k.stats.cache_hits.values()) == 1 for k in kernels)",
         ]
     )
     exact.prepare(problem_on())
     solved(problem_on(GraphSpace(4, Features.constant(), undirected=False, forbid=(Pattern((0,) * 4, ()),))))
-    assert [len(k.signatures) for k in (growth.grow, lettering.letter, tables._fill, tables._enclose)] == [1] * 4
+    assert [len(k.signatures) for k in (growth.grow, branching.branch, tables._fill, tables._enclose)] == [1] * 4
     subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[3])
