@@ -8,7 +8,7 @@ import numpy as np
 from gnnx.graphs.batch import Batch, Scorer
 from gnnx.graphs.graph import Floats, Graph
 from gnnx.graphs.space import GraphSpace
-from gnnx.network import intervals
+from gnnx.network.intervals import propagate
 from gnnx.network.goal import Goal
 from gnnx.network.network import Network
 
@@ -82,6 +82,6 @@ class Problem:
 
     def interval_bound(self, goal: Goal) -> float:
         """The bound that plain interval propagation gives."""
-        _, head = intervals.propagate(self.network, self.space)
+        outputs = propagate(self.network, self.space)[self.network.outputs]
         edges = max(-goal.edge_cost * count for count in self.space.edge_range)
-        return float(head.states[-1].times(goal.rows.T).upper.min()) + edges
+        return float(outputs.times(goal.rows.T).upper.min()) + edges

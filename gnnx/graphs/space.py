@@ -8,8 +8,10 @@ from typing import Literal, Protocol, TypeVar
 
 import numpy as np
 
+from gnnx.graphs.box import GraphBox
 from gnnx.graphs.graph import Bools, Floats, Graph, Ints
 from gnnx.graphs.isomorphism import Pattern, holds
+from gnnx.graphs.neighbourhoods import Neighbourhoods, possible
 
 FeatureKind = Literal["constant", "one-hot", "binary", "integer", "continuous"]
 
@@ -112,7 +114,14 @@ class Features:
 
 
 class Constraint(Protocol):
-    """A rule that graphs must obey, beyond those that every engine knows."""
+    """A rule that graphs must obey, beyond those that every engine knows.
+
+    To tighten bounds and the MILP it may also have any of these methods:
+
+    - `box(space) -> GraphBox`: limits within which all its graphs lie;
+    - `neighbourhoods(space) -> Neighbourhoods | None`: the only ones that its graphs' nodes have;
+    - `add_rows(layout) -> bool`: states itself in a MILP, and says whether it is then stated in full.
+    """
 
     @property
     def invariant(self) -> bool:
@@ -179,6 +188,39 @@ class GraphSpace:
         """The fewest and most messages that a node can receive, its own loop included."""
         fewest = int(self.undirected and self.connected and self.nodes > 1)
         return fewest, max(fewest, int(self.degree_caps.max()) + self.self_loops)
+
+    @cached_property
+    def usable_types(self) -> Bools:
+        """The types that the counts and degree caps leave room for."""
+        least, most = self.count_range.T
+        room = np.minimum(most, self.nodes - (least.sum() - least))
+        return (room > 0) & (self.degree_caps >= int(self.connected and self.nodes > 1))
+
+    @cached_property
+    def message_counts(self) -> Ints:
+        """Every number of messages that a node may receive."""
+        n, loops = self.nodes, self.self_loops
+        most = min(int(self.degree_caps[self.usable_types].max(initial=0)) + loops, self.edge_range[1])
+        pairs = n * (n - 1) // (2 if self.undirected else 1) + n * loops
+        fewest = max(self.message_range[0], n - 1 + loops - (pairs - self.min_edges))
+        boxed = self.box.message_range
+        return np.arange(max(fewest, boxed[0].min()), min(most, boxed[1].max()) + 1)
+
+    @cached_property
+    def box(self) -> GraphBox:
+        """Limits on every allowed graph: those of the first constraint that gives any."""
+        for rule in self.constraints:
+            if hasattr(rule, "box"):
+                return rule.box(self)
+        maybe, features = ~np.eye(self.nodes, dtype=bool) | self.self_loops, self.features
+        lower, upper = (np.tile(np.array(end, dtype=float), (self.nodes, 1)) for end in (features.lower, features.upper))
+        return GraphBox(np.zeros_like(maybe), maybe, lower, upper)
+
+    @cached_property
+    def neighbourhoods(self) -> Neighbourhoods | None:
+        """The only ones that a node may have, if a constraint lists them."""
+        lists = (rule.neighbourhoods(self) for rule in self.constraints if hasattr(rule, "neighbourhoods"))
+        return next((possible(self, rows) for rows in lists if rows is not None), None)
 
     def edge_count(self, adjacency: Bools) -> Ints:
         """The number of edges of one adjacency matrix, or of each in a stack."""

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from gnnx.graphs.graph import Floats, Ints
+from gnnx.linear.interval import Interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,18 @@ class Linear:
     @property
     def shape(self) -> tuple[int, ...]:
         return self.constant.shape
+
+    @property
+    def lengths(self) -> Ints:
+        """How many variables each entry has."""
+        return np.diff(self.matrix.indptr).reshape(self.shape)
+
+    def span(self, variables: Interval) -> Interval:
+        """The range of each entry, given those of the variables."""
+        x, constant = variables[: self.matrix.shape[1]].padded(), Interval(self.constant, self.constant)
+        up, down = self.matrix.maximum(0.0), self.matrix.minimum(0.0)
+        lower, upper = up @ x.lower + down @ x.upper, up @ x.upper + down @ x.lower
+        return Interval(lower.reshape(self.shape), upper.reshape(self.shape)) + constant
 
     def widened(self, columns: int) -> sparse.csr_array:
         matrix = self.matrix

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gnnx.graphs.graph import Floats, Ints
+from gnnx.linear.interval import Interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,3 +33,10 @@ class Goal:
         if self.centre is not None:
             value = value - self.distance_cost * np.abs(embedding - self.centre).sum(axis=-1)
         return value
+
+    def least_distance_cost(self, embedding: Interval) -> Floats:
+        """The least that the distance term can cost in a box of embeddings, or in each of a stack."""
+        if self.centre is None:
+            return np.zeros(embedding.lower.shape[:-1])
+        nearest = np.clip(self.centre, embedding.lower, embedding.upper)
+        return self.distance_cost * np.abs(nearest - self.centre).sum(axis=-1)

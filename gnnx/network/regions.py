@@ -1,278 +1,181 @@
-"""Linear bounds over the graphs that share one topology and have their features in a box.
+"""CROWN bounds over regions: boxes of graphs that have one topology and one labelling of its edges.
 
-With the edges fixed the network is a plain circuit. Each value in it gets a lower and an upper affine function of the
-features on the way forward, and the goal is then carried back through the same relaxations. Regions go in batches,
-along the first axis of every array.
+Each value gets a lower and an upper affine function of the features on the way forward, and the goal is then
+substituted back through the same relaxations. Regions go in batches, along the first axis of every array.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import reduce
+from collections.abc import Sequence
 
 import numpy as np
 
-from gnnx.graphs.graph import Bools, Floats, Ints
-from gnnx.graphs.space import GraphSpace
-from gnnx.linear.interval import Interval
-from gnnx.network.bounds import least_distance_cost
-from gnnx.network.evaluate import times
+from gnnx.graphs.box import GraphBox
+from gnnx.graphs.graph import Floats, Ints
+from gnnx.graphs.space import Features, GraphSpace
+from gnnx.linear.interval import ROUNDING, Interval
 from gnnx.network.goal import Goal
-from gnnx.network.intervals import Stack
-from gnnx.network.layers import SMOOTH, Activation, Layer, Messages, Network, Pool
-from gnnx.network.lines import enclose, image, meet
+from gnnx.network.intervals import Spans
+from gnnx.network.network import Network
+from gnnx.network.operations import Activate, Affine, Input, Operation, Pool
+from gnnx.network.operations.inputs import Boxed
+from gnnx.network.relaxation import Envelope, Relaxation, Topologies
 
-REFINING_WORK = 3e6  # multiplications a region, up to which a layer's ranges are also carried back
+REFINING_WORK = 3e6  # multiplications a region, up to which a pre-activation's range is also substituted back
 
-
-@dataclass(frozen=True, eq=False)
-class Region:
-    """One topology, and a box for each node's features. For one-hot features `upper` marks the types left open."""
-
-    adjacency: Bools
-    lower: Floats
-    upper: Floats
+Directions = dict[Operation, Floats]
+"""Linear functions of a region's values, as coefficients of shape (region, row, function, column)."""
 
 
-@dataclass(eq=False)
-class Signal:
-    """Values of shape (region, node, column), within `middle ± radius` and within `span`.
+class Moves:
+    """The features of regions, as `start` plus at most one of each group's `steps`, or any mixture of such points.
 
-    Both functions have shape (region, node, input, column), with a last input that is always 1. `back` turns
-    directions of shape (region, node, row, column) into an offset and directions on each of the `sources`.
+    An attribute that varies is a group of one step. A node's open labels are a group, with a step from the first to
+    each of the others. `steps` has the shape (region, node, group, step, column), padded with zeros.
     """
 
-    middle: Floats
-    radius: Floats
-    span: Interval
-    sources: Sequence["Signal"] = ()
-    back: Callable[[Floats], tuple[Floats | float, Sequence[Floats]]] = field(default=lambda rows: (0.0, ()))
-    slack: Floats | None = None  # of a relaxation: how far apart its two sides can be
+    def __init__(self, features: Features, box: Interval) -> None:
+        self.features, self.box = features, box
+        count, nodes, width = box.lower.shape
+        gaps, labelled = (box.upper - box.lower) * features.attributes, ~features.attributes
+        left = (box.upper > 0) & labelled
+        first = left & (np.cumsum(left, axis=2) == 1)
+        self.start = np.where(labelled, first, box.lower)
+        moving = (gaps > 0) | (left & ~first)
+        place = np.where(labelled, np.cumsum(moving & labelled, axis=2) - 1, 0)
+        opens = moving & (place == 0)
+        group = np.cumsum(opens.reshape(count, -1), axis=1).reshape(opens.shape) - 1
+        region, node, column = np.nonzero(moving)
+        self.shape = (group.max(initial=0) + 1, place.max(initial=0) + 1)
+        self.steps = np.zeros((count, nodes, *self.shape, width))
+        amounts = np.where(labelled, 1.0, gaps)[moving, None]
+        steps = np.eye(width)[column] * amounts - first[region, node] * labelled[column, None]
+        self.steps[region, node, group[moving], place[moving]] = steps
+
+    @property
+    def envelope(self) -> Envelope:
+        count, nodes, width = self.start.shape
+        middle = np.concatenate([self.steps.reshape(count, nodes, -1, width), self.start[:, :, None]], axis=2)
+        return Envelope(middle, np.zeros_like(middle))
+
+    def gains(self, function: Floats) -> Floats:
+        """The most that each group adds to affine functions of the steps, at (region, row, group, column)."""
+        slopes = function[:, :, :-1].reshape(*function.shape[:2], *self.shape, -1)
+        return slopes.max(axis=3, initial=0.0)
+
+    def span(self, envelope: Envelope) -> Interval:
+        ends = envelope.radius - envelope.middle, envelope.radius + envelope.middle
+        lower, upper = (self.gains(end).sum(axis=2) + end[:, :, -1] for end in ends)
+        return Interval(-lower, upper)
+
+    def peak(self, slopes: Floats) -> Floats:
+        """The largest value of functions of the features, from slopes of shape (region, node, function, column)."""
+        features, lower, upper = self.features, self.box.lower[:, :, None], self.box.upper[:, :, None]
+        total = np.zeros(1)
+        if features.labels:
+            labels = features.label_columns
+            total = (slopes[..., labels] + np.where(upper[..., labels] > 0, 0.0, -np.inf)).max(axis=3).sum(axis=1)
+        if features.labels < features.width:
+            total = total + (np.maximum(slopes * lower, slopes * upper) @ features.attributes).sum(axis=1)
+        return total
 
 
-class Circuit:
+class RegionBounds:
     """A network over a batch of regions. `binaries` says roughly how many each region's MILP would have."""
 
-    def __init__(self, network: Network, space: GraphSpace, regions: Sequence[Region]) -> None:
+    def __init__(self, network: Network, space: GraphSpace, regions: Sequence[GraphBox]) -> None:
         self.network, self.space = network, space
-        self.adjacency = np.stack([region.adjacency for region in regions])
-        self.box = Interval(np.stack([r.lower for r in regions]), np.stack([r.upper for r in regions]))
-        self._tape: list[Signal] = []
-        self._work = 0
+        adjacency = np.stack([region.surely for region in regions])
+        labels = [0 * r.surely if r.edge_labels is None else r.edge_labels.argmax(axis=2) for r in regions]
+        self._topologies = Topologies(adjacency, np.stack(labels))
+        box = Interval(np.stack([region.lower for region in regions]), np.stack([region.upper for region in regions]))
+        self._moves = Moves(space.features, box)
         self.binaries = np.zeros(len(regions))
-        picks, self._inputs = self._open_inputs()
-        self.body = self._stack(network.body, self._record(Signal(picks, np.zeros_like(picks), self.box)))
-        self.head = self._stack(network.head, self._joined([self._pool(pool) for pool in network.pools]))
+        self.spans: Spans = {}
+        self.sizes: dict[Operation, Floats] = {}
+        self._envelopes: dict[Operation, Envelope] = {}
+        self._relaxations: dict[Operation, Relaxation] = {}
+        self._work = 0
+        for operation in network.operations:
+            if isinstance(operation, Input) and operation.level == "node":
+                self.spans[operation], self.sizes[operation] = box, box.magnitude
+                self._envelopes[operation] = self._moves.envelope
+            else:
+                self._add(operation)
 
     def bound(self, goal: Goal) -> tuple[Floats, Floats, Floats]:
         """Each region's upper limit; and for each feature, that bound's slope and its share of the bound's slack."""
-        logits, count = self.head[1][-1], len(self.adjacency)
-        directions, offset = {logits: np.broadcast_to(goal.rows, (count, 1, *goal.rows.shape))}, np.zeros((count, 1))
-        if goal.centre is not None:  # a distance is at least any multiple of the difference between -1 and 1
-            embedding = self.head[1][0]
-            below, above = embedding.span.lower - goal.centre, embedding.span.upper - goal.centre
+        outputs, embedding, count = self.network.outputs, self.network.embedding, len(self.binaries)
+        directions = {outputs: np.broadcast_to(goal.rows, (count, 1, *goal.rows.shape))}
+        plain, offset = self.spans[outputs].times(goal.rows.T).upper[:, 0], np.zeros((count, 1))
+        if goal.centre is not None and embedding is not None:  # |d| >= s d for any s from -1 to 1
+            span = self.spans[embedding]
+            below, above = span.lower - goal.centre, span.upper - goal.centre
             slope = goal.distance_cost * (above + below) / np.maximum(np.abs(above) + np.abs(below), 1e-300)
-            directions[embedding], offset = np.repeat(-slope[:, None], len(goal.rows), axis=2), slope @ goal.centre
-        slopes, limits = self._pull(directions)
-        plain = logits.span.times(goal.rows.T).upper[:, 0] - least_distance_cost(goal, self.head[1][0].span)
+            directions[embedding] = directions.get(embedding, 0.0) - np.repeat(slope[:, None], len(goal.rows), axis=2)
+            plain, offset = plain - goal.least_distance_cost(span), slope @ goal.centre
+        pairs = directions.items()
+        offset = offset + ROUNDING * sum((np.abs(d) * self.sizes[each][:, None]).sum(axis=(1, 3)) for each, d in pairs)
+        slopes, limits = self._substitute(directions)
         limits = np.minimum(limits + offset, plain)
-        edges = goal.edge_cost * self.space.edge_count(self.adjacency)
-        row = limits.argmin(axis=1)
+        edges, row = goal.edge_cost * self.space.edge_count(self._topologies.adjacency), limits.argmin(axis=1)
         return limits.min(axis=1) - edges, slopes[np.arange(count), :, row], self._blame(directions, row)
 
-    def _blame(self, met: dict[Signal, Floats], row: Ints) -> Floats:
-        """What each relaxation costs the bound, shared among the features by how far they move its input."""
-        count, region = len(row), np.arange(len(row))
-        shares = np.zeros(self._inputs.lower.shape)
-        for signal, directions in met.items():
-            if signal.slack is None:
-                continue
-            lost = np.abs(directions[region, :, row]) * signal.slack
-            slopes = (signal.middle + signal.radius)[:, :, :-1].reshape(count, lost.shape[1], *shares.shape[1:], -1)
-            gaps = (self._inputs.upper - self._inputs.lower)[:, None, :, :, None]
-            if self.space.features.kind == "one-hot":
-                slopes = np.where(gaps > 0, slopes, slopes[:, :, :, :1])
-                moves = np.ptp(slopes, axis=3, keepdims=True)
-            else:
-                moves = np.abs(slopes) * gaps
-            shares += np.einsum("bvnfc,bvc->bnf", moves, lost / (moves.sum(axis=(2, 3)) + 1e-300))
-        return (shares.reshape(count, 1, 1, -1) @ self._tape[0].middle[:, :, :-1])[:, :, 0]
+    def _add(self, operation: Operation) -> None:
+        sources = operation.sources
+        relaxation = operation.relax(self._topologies, *(self.spans[source] for source in sources))
+        self._relaxations[operation] = relaxation
+        size = self.sizes[operation] = relaxation.size(*(self.sizes[source] for source in sources))
+        if isinstance(relaxation, Boxed):
+            envelope = relaxation.envelope(int(np.prod(self._moves.shape)) + 1)
+        else:
+            envelope = relaxation.forward(*(self._envelopes[source] for source in sources))
+        self._envelopes[operation], span = envelope, relaxation.span
+        if relaxation.binaries is not None:
+            self.binaries += relaxation.binaries.sum(axis=(1, 2))
+        if isinstance(operation, Affine):
+            self._work += size.shape[1] * sum(weight.size + 10 * operation.width for weight in operation.weights)
+        if isinstance(operation, Affine | Pool):
+            span = span.meet(self._moves.span(envelope).widened(size))
+        activated = any(isinstance(reader, Activate) for reader in self.network.readers[operation])
+        if activated and 2 * size[0].size * self._work <= REFINING_WORK and envelope.radius.any():
+            span = span.meet(self._extent(operation).widened(size))
+        self.spans[operation] = span
 
-    def stacks(self, region: int) -> tuple[Stack, Stack]:
-        """The ranges in the body, with a row a node, and in the head."""
+    def _extent(self, operation: Operation) -> Interval:
+        count, rows, width = shape = self.sizes[operation].shape
+        units = np.eye(rows * width).reshape(-1, rows, width).swapaxes(0, 1)
+        both = np.concatenate([units, -units], axis=1)
+        upper, lower = np.split(self._substitute({operation: np.broadcast_to(both, (count, *both.shape))})[1], 2, axis=1)
+        return Interval(-lower.reshape(shape), upper.reshape(shape))
 
-        def spans(signals: list[Signal], index: tuple[int, ...]) -> list[Interval]:
-            return [Interval(signal.span.lower[index], signal.span.upper[index]) for signal in signals]
+    def _substitute(self, pending: Directions) -> tuple[Floats, Floats]:
+        """Slopes in the features of shape (region, node, function, column), and an upper limit on each function.
 
-        return Stack(*(spans(s, (region,)) for s in self.body)), Stack(*(spans(s, (region, 0)) for s in self.head))
-
-    def _stack(self, layers: Sequence[Layer], start: Signal) -> tuple[list[Signal], list[Signal]]:
-        befores, states = [], [start]
-        for layer in layers:
-            terms = [(states[-1], layer.weight)] if layer.messages is None or layer.weight.any() else []
-            if layer.messages is not None:
-                terms.append((self._aggregate(layer.messages, states[-1]), layer.messages.weight))
-            before = self._affine(terms, layer.bias)
-            if layer.activation != "none":
-                self._refine(before)
-            after = self._activate(layer.activation, before)
-            befores.append(before)
-            states.append(after if layer.skip is None else self._add(after, states[layer.skip]))
-        return befores, states
-
-    def _record(self, signal: Signal) -> Signal:
-        self._tape.append(signal)
-        return signal
-
-    def _open_inputs(self) -> tuple[Floats, Interval]:
-        """The features as functions of only those that can vary, grouped by node and padded; and the box of those."""
-        lower, upper = self.box.lower, self.box.upper
-        varies, region = lower < upper, np.arange(len(lower))[:, None]
-        nodes = np.argsort(~varies.any(axis=2), axis=1, kind="stable")[:, : varies.any(axis=2).sum(axis=1).max()]
-        columns = np.argsort(~varies[region, nodes], axis=2, kind="stable")[..., : max(1, varies.sum(axis=2).max())]
-        where, count = (region[..., None], nodes[..., None], columns), columns[0].size
-        picks = np.zeros((*lower.shape[:2], count + 1, lower.shape[2]))
-        picks[where[0], where[1], np.arange(count).reshape(columns.shape[1:]), columns] = varies[where]
-        picks[:, :, -1] = np.where(varies, 0.0, lower)
-        return picks, Interval(
-            lower[where], np.where(varies[region, nodes].any(axis=2, keepdims=True), upper[where], 1)
-        )
-
-    def _peak(self, slopes: Floats, box: Interval) -> Floats:
-        """The largest value of functions of the features, from slopes of shape (region, node, feature, ...)."""
-        lower, upper = (end.reshape(*end.shape, *(1,) * (slopes.ndim - 3)) for end in (box.lower, box.upper))
-        if self.space.features.kind == "one-hot":
-            return (slopes + np.where(upper > 0, 0.0, -np.inf)).max(axis=2).sum(axis=1)
-        return np.maximum(slopes * lower, slopes * upper).sum(axis=(1, 2))
-
-    def _span(self, middle: Floats, radius: Floats) -> Interval:
-        def largest(function: Floats) -> Floats:
-            count, nodes, _, width = function.shape
-            slopes = function[:, :, :-1].reshape(count, nodes, *self._inputs.lower.shape[1:], width)
-            return self._peak(np.moveaxis(slopes, 1, 3), self._inputs) + function[:, :, -1]
-
-        return Interval(-largest(radius - middle), largest(middle + radius))
-
-    def _pull(self, directions: dict[Signal, Floats]) -> tuple[Floats, Floats]:
-        """Slopes in the features of shape (region, node, row, feature), and an upper limit on each row.
-
-        `directions` gains those of every signal on the way.
+        `pending` gains the directions of every operation on the way.
         """
-        pending, total = directions, np.zeros(1)
-        for step in reversed(self._tape[1:]):
-            if step in pending:
-                offset, parts = step.back(pending[step])
-                total = total + offset
-                for source, part in zip(step.sources, parts, strict=True):
+        count, nodes, width = self._moves.start.shape
+        functions = next(iter(pending.values())).shape[2]
+        total = np.zeros((count, functions))
+        for operation, relaxation in reversed(self._relaxations.items()):
+            if operation in pending:
+                offsets, parts = relaxation.back(pending[operation])
+                total += offsets.sum(axis=1) if isinstance(offsets, np.ndarray) else offsets
+                for source, part in zip(operation.sources, parts, strict=False):
                     pending[source] = pending[source] + part if source in pending else part
-        slopes = pending[self._tape[0]]
-        return slopes, total + self._peak(slopes.swapaxes(2, 3), self.box)
+        reached = (part for operation, part in pending.items() if operation not in self._relaxations)
+        slopes = sum(reached, np.zeros((count, nodes, functions, width)))
+        return slopes, total + self._moves.peak(slopes)
 
-    def _refine(self, signal: Signal) -> None:
-        count, nodes, width = signal.span.lower.shape
-        if signal.radius.any() and 2 * nodes * width * self._work <= REFINING_WORK:
-            units = np.eye(nodes * width).reshape(-1, nodes, width).swapaxes(0, 1)
-            rows = np.concatenate([units, -units], axis=1)
-            upper, lower = np.split(self._pull({signal: np.broadcast_to(rows, (count, *rows.shape))})[1], 2, axis=1)
-            signal.span = meet(signal.span, Interval(-lower.reshape(count, nodes, -1), upper.reshape(count, nodes, -1)))
-
-    def _affine(self, terms: Sequence[tuple[Signal, Floats]], bias: Floats) -> Signal:
-        middle = reduce(np.add, (times(x.middle, weight) for x, weight in terms))
-        radius = reduce(np.add, (times(x.radius, np.abs(weight)) for x, weight in terms))
-        middle[:, :, -1] += bias
-        plain = Interval(bias, bias)
-        for x, weight in terms:
-            centre = times((x.span.upper + x.span.lower) / 2, weight)
-            reach = times((x.span.upper - x.span.lower) / 2, np.abs(weight))
-            plain += Interval(centre - reach, centre + reach)
-        self._work += middle.shape[1] * sum(weight.size + 10 * len(bias) for _, weight in terms)
-
-        def back(rows: Floats) -> tuple[Floats, list[Floats]]:
-            return rows.sum(axis=1) @ bias, [times(rows, weight.T) for _, weight in terms]
-
-        return self._record(
-            Signal(middle, radius, meet(self._span(middle, radius), plain), [x for x, _ in terms], back)
-        )
-
-    def _add(self, x: Signal, y: Signal) -> Signal:
-        total = Signal(x.middle + y.middle, x.radius + y.radius, x.span + y.span, (x, y), lambda r: (0.0, (r, r)))
-        return self._record(total)
-
-    def _joined(self, parts: Sequence[Signal]) -> Signal:
-        lower, upper = [part.span.lower for part in parts], [part.span.upper for part in parts]
-        middle, radius = [part.middle for part in parts], [part.radius for part in parts]
-        cuts = np.cumsum([part.shape[-1] for part in lower])[:-1]
-        middles, radii, lowers, uppers = (np.concatenate(arrays, axis=-1) for arrays in (middle, radius, lower, upper))
-        span = meet(Interval(lowers, uppers), self._span(middles, radii))
-        return self._record(Signal(middles, radii, span, parts, lambda rows: (0.0, np.split(rows, cuts, axis=-1))))
-
-    def _between(
-        self, low: Floats, high: Floats, span: Interval, source: Signal, back: Callable, slack: Floats
-    ) -> Signal:
-        return self._record(Signal((high + low) / 2, (high - low) / 2, span, (source,), back, slack))
-
-    def _activate(self, activation: Activation, x: Signal) -> Signal:
-        if activation == "none":
-            return x
-        lines = enclose(activation, x.span)
-        below, above = lines.lower_slope[:, :, None], lines.upper_slope[:, :, None]
-        low, high = (x.middle - x.radius) * below, (x.middle + x.radius) * above
-        low[:, :, -1] += lines.lower_offset
-        high[:, :, -1] += lines.upper_offset
-
-        def back(rows: Floats) -> tuple[Floats, list[Floats]]:
-            up = np.maximum(rows, 0.0)
-            offset = up @ (lines.upper_offset - lines.lower_offset)[..., None] + rows @ lines.lower_offset[..., None]
-            return offset.sum(axis=(1, 3)), [up * (above - below) + rows * below]
-
-        bent = (x.span.lower < 0) & (x.span.upper > 0)
-        slack = lines.upper_offset - lines.lower_offset
-        self.binaries += (bent + 2 * (slack > 1e-6) * (activation in SMOOTH)).sum(axis=(1, 2))
-        return self._between(low, high, image(activation, x.span), x, back, slack)
-
-    def _mix(self, share: Floats, x: Signal) -> Signal:
-        """Node v takes `share[:, v, u]`, which is never negative, of node u's value."""
-
-        def mixed(matrix: Floats, values: Floats) -> Floats:
-            return (matrix @ values.reshape(*values.shape[:2], -1)).reshape(*matrix.shape[:2], *values.shape[2:])
-
-        middle, radius, lower, upper = (mixed(share, a) for a in (x.middle, x.radius, x.span.lower, x.span.upper))
-        mix = Signal(middle, radius, Interval(lower, upper), (x,), lambda r: (0.0, [mixed(share.swapaxes(1, 2), r)]))
-        return self._record(mix)
-
-    def _maximum(self, hears: Bools, x: Signal) -> Signal:
-        """At least the node with the best lower limit; at most the chord of the node with the best upper limit."""
-        lower, upper = (np.where(hears[..., None], end[:, None], -np.inf) for end in (x.span.lower, x.span.upper))
-        nodes = np.arange(hears.shape[2])[:, None]
-        surest, highest = ((end.argmax(axis=2, keepdims=True) == nodes) & hears[..., None] for end in (lower, upper))
-        start, end = np.where(highest, lower, 0.0).sum(axis=2), np.where(highest, upper, 0.0).sum(axis=2)
-        floor = np.maximum(np.where(highest, -np.inf, upper).max(axis=2), start)
-        slope = np.divide(end - floor, end - start, out=np.zeros_like(end), where=end > start)
-        below, above, offset = surest.astype(np.float64), highest * slope[:, :, None], floor - slope * start
-        low = np.einsum("bvuc,buic->bvic", below, x.middle - x.radius)
-        high = np.einsum("bvuc,buic->bvic", above, x.middle + x.radius)
-        high[:, :, -1] += offset
-
-        def back(rows: Floats) -> tuple[Floats, list[Floats]]:
-            up = np.maximum(rows, 0.0)
-            slopes = np.einsum("bvuc,bvrc->burc", above, up) + np.einsum("bvuc,bvrc->burc", below, rows - up)
-            return (up @ offset[..., None]).sum(axis=(1, 3)), [slopes]
-
-        span = Interval(np.where(surest, lower, 0.0).sum(axis=2), end)
-        self.binaries += (floor > span.lower).sum(axis=(1, 2))
-        return self._between(low, high, span, x, back, floor - span.lower)
-
-    def _aggregate(self, messages: Messages, x: Signal) -> Signal:
-        hears = self.adjacency.swapaxes(1, 2)
-        if messages.aggregation == "max":
-            return self._maximum(hears, x)
-        if messages.aggregation == "gcn":
-            hears = hears | np.eye(self.space.nodes, dtype=bool)
-        count = np.maximum(hears.sum(axis=2, keepdims=True), 1)
-        divisors = {"sum": 1.0, "mean": count, "gcn": np.sqrt(count * count.swapaxes(1, 2))}
-        return self._mix(hears / divisors[messages.aggregation], x)
-
-    def _pool(self, pool: Pool) -> Signal:
-        x, everyone = self.body[1][pool.state], np.ones((len(self.adjacency), 1, self.space.nodes), dtype=bool)
-        if pool.reducer == "max":
-            return self._maximum(everyone, x)
-        return self._mix(everyone / (1.0 if pool.reducer == "sum" else self.space.nodes), x)
+    def _blame(self, met: Directions, row: Ints) -> Floats:
+        """What each relaxation costs the bound, shared among the features by how far they move its value."""
+        region, moves = np.arange(len(row)), self._moves
+        shares = np.zeros((len(row), moves.shape[0]))
+        for operation, relaxation in self._relaxations.items():
+            if relaxation.slack is not None and operation in met:
+                lost = np.abs(met[operation][region, :, row]) * relaxation.slack
+                upper = np.add(*self._envelopes[operation])
+                if isinstance(relaxation, Boxed):  # it has no slopes, so its source's stand in
+                    upper = np.add(*self._envelopes[operation.sources[0]])
+                    lost = lost.sum(axis=2, keepdims=True) / upper.shape[3]
+                reach = moves.gains(upper) + moves.gains(-upper)
+                shares += np.einsum("bvgc,bvc->bg", reach, lost / (reach.sum(axis=2) + 1e-300))
+        return np.einsum("bg,bngc->bnc", shares, (moves.steps != 0).any(axis=3))

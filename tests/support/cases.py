@@ -70,7 +70,7 @@ ALL_SPACES, ALL_SHAPES = SPACES | LABELLED_SPACES, SHAPES | OPERATION_SHAPES
 
 def case(space, shape, seed=0, formulation="auto", regularised=False, width=3, **more):
     """A problem with one goal. `shape` is a key of ALL_SHAPES, or the arguments themselves."""
-    network = random_network(space, seed, width=width, **ALL_SHAPES[shape] if isinstance(shape, str) else shape)
+    network = random_network(space, seed, **{"width": width} | (ALL_SHAPES[shape] if isinstance(shape, str) else shape))
     goal = Goal.margin("target", seed % network.classes, network.classes)
     if regularised:
         centre = np.random.default_rng(seed).normal(size=network.embedding.width)

@@ -6,34 +6,44 @@ from pathlib import Path
 import pulp
 
 from gnnx.clock import Clock
+from gnnx.engines.bounds import interval_bound, require_embeddable, root_bound
 from gnnx.engines.counting import engine as counting
 from gnnx.engines.ledger import Ledger
 from gnnx.engines.milp import patterns, size
-from gnnx.engines.milp.division import Division, region_seconds
-from gnnx.engines.milp.formulation import Formulation, Plan
+from gnnx.engines.milp.formulation import Blueprint, Formulation
 from gnnx.engines.milp.rounds import Rounds
-from gnnx.engines.milp.topologies import topology_count
+from gnnx.engines.milp.splitting import InputSplitting, region_seconds
+from gnnx.engines.milp.topologies import topologies, topology_count
 from gnnx.engines.problem import Problem
 from gnnx.engines.solvers.audit import audited
 from gnnx.errors import SpecError, UsageError
 from gnnx.files import atomic
-from gnnx.network.bounds import EmptySpaceError, root_bound
+from gnnx.network.bounds import EmptySpaceError
+from gnnx.network.operations import Attend
 
 NEVER = 1e7  # seconds
 
 
 def check(problem: Problem) -> None:
     """Raise unless some formulation takes the problem. Only shapes are read, so the network may be untrained."""
-    _refuse_attention(problem)
-    if not (_counts(problem) or _divides(problem)):
+    _require_traced(problem)
+    if not (_counts(problem) or _splits(problem)):
         size.require_fit(problem)
+
+
+def prepare(problem: Problem) -> None:
+    """Compile the kernels that solving will need. No clock counts this."""
+    if problem.traced and _tuned(problem):
+        counting.prepare(problem)
+        if _splits(problem):
+            next(topologies(problem.space), None)
 
 
 def estimate(problem: Problem) -> float:
     """Rough seconds to a proof of every goal, or infinity if none is expected."""
-    if _attends(problem):
+    if not problem.traced:
         return math.inf
-    own = len(problem.goals) * (_division_seconds(problem) if _divides(problem) else _whole_seconds(problem))
+    own = len(problem.goals) * (_splitting_seconds(problem) if _splits(problem) else _whole_seconds(problem))
     seconds = min(own, counting.estimate(problem)) if _counts(problem) else own
     return seconds if seconds < NEVER else math.inf
 
@@ -45,15 +55,15 @@ def solve(problem: Problem, ledger: Ledger, clock: Clock) -> None:
 
 def _solve(problem: Problem, ledger: Ledger, clock: Clock) -> None:
     goal = ledger.goal
-    ledger.prove(root_bound(problem, goal) if _tuned(problem) else problem.interval_bound(goal))
+    ledger.prove(root_bound(problem, goal, clock) if _tuned(problem) else interval_bound(problem, goal))
     if _counts(problem) and not ledger.settled:
         counting.solve(problem, ledger, clock)
     if ledger.settled or clock.expired:
         return
-    if _divides(problem):
-        Division(problem, ledger, clock).run()
+    if _splits(problem):
+        InputSplitting(problem, ledger, clock).run()
     elif size.formulation_size(problem) <= size.MOST_ENTRIES:
-        Rounds(Plan.whole(problem, goal), ledger, clock, ledger.prove_rest).run()
+        Rounds(Blueprint.whole(problem, goal, clock), ledger, clock, ledger.prove_rest).run()
 
 
 def export(problem: Problem, path: Path) -> None:
@@ -61,14 +71,19 @@ def export(problem: Problem, path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix not in (".mps", ".lp"):
         raise UsageError(f"{path}: the name must end in .mps or .lp, which chooses the format.")
-    _refuse_attention(problem)
+    _require_traced(problem)
     size.require_fit(problem, lazy=False)
     try:
-        plan = Plan.whole(problem, problem.goals[0])
+        blueprint = Blueprint.whole(problem, problem.goals[0])
     except EmptySpaceError:
-        plan = Plan.textbook(problem, problem.goals[0])
-    formulation = Formulation(plan)
+        blueprint = Blueprint.textbook(problem, problem.goals[0])
+    formulation = Formulation(blueprint)
     layout, program = formulation.layout, formulation.program
+    for rule in layout.unstated:
+        raise SpecError(
+            f"No file can hold {rule}: `mip` enforces it by cutting off graphs as it meets them. Leave it out to export.",
+            ("explain", "graph"),
+        )
     for pattern in problem.space.forbid:
         where = patterns.placements(pattern, problem.space.nodes)
         patterns.forbid(program, pattern, where, layout.skeleton, layout.types)
@@ -89,24 +104,25 @@ def _counts(problem: Problem) -> bool:
     return _tuned(problem) and counting.suits(problem)
 
 
-def _divides(problem: Problem) -> bool:
-    """Regions need features to range over: with constant ones, each would be a single graph."""
-    features = problem.space.features
+def _splits(problem: Problem) -> bool:
+    """With constant features each region is a single graph, which is worth it only to spare a solver attention."""
+    space, features = problem.space, problem.space.features
     varied = features.alphabet_size > 1 and features.lower != features.upper
-    small = topology_count(problem.space) < math.inf and size.circuit_size(problem) <= size.MOST_CIRCUIT_ENTRIES
-    return _tuned(problem) and varied and small
+    attends = any(isinstance(operation, Attend) for operation in problem.network.operations)
+    small = topology_count(space) < math.inf and size.region_size(problem) <= size.MOST_REGION_ENTRIES
+    return _tuned(problem) and space.invariant and (varied or attends) and small
 
 
-def _attends(problem: Problem) -> bool:
-    return any(layer.messages and layer.messages.aggregation == "attention" for layer in problem.network.body)
+def _require_traced(problem: Problem) -> None:
+    if not problem.traced:
+        raise SpecError(
+            "The model could not be traced, so no MILP can state it. Use `type: search`, which runs the model itself.",
+            ("explain", "type"),
+        )
+    require_embeddable(problem)
 
 
-def _refuse_attention(problem: Problem) -> None:
-    if _attends(problem):
-        raise SpecError("A MILP cannot hold the softmax of a gat layer. Use `type: search`.", ("explain", "type"))
-
-
-def _division_seconds(problem: Problem) -> float:
+def _splitting_seconds(problem: Problem) -> float:
     """Bounds loosen with depth, so deeper networks leave more regions open."""
     space, features = problem.space, problem.space.features
     bits = space.nodes * min(math.log2(features.alphabet_size), 1.5 * features.width)
@@ -116,6 +132,6 @@ def _division_seconds(problem: Problem) -> float:
 
 def _whole_seconds(problem: Problem) -> float:
     space = problem.space
-    pairs = space.nodes * (space.nodes - 1) / (1 + space.undirected) + space.nodes * space.self_loops
-    bits = pairs + space.nodes * min(math.log2(space.features.alphabet_size), 4 * space.features.width)
+    slots, varying = space.box.free.sum() / (1 + space.undirected), (space.box.lower < space.box.upper).any(axis=1).sum()
+    bits = slots * math.log2(max(space.edge_labels, 1) + 1) + varying * min(math.log2(space.features.alphabet_size), 4 * space.features.width)
     return 0.05 + 1e-5 * size.formulation_size(problem) * 2 ** min(bits * (0.5 if _tuned(problem) else 0.9), 60)

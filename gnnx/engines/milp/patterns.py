@@ -10,7 +10,7 @@ from gnnx.graphs.graph import Bools, Floats, Ints
 from gnnx.graphs.isomorphism import Pattern
 from gnnx.graphs.space import GraphSpace
 from gnnx.linear.expression import Linear
-from gnnx.linear.program import Point, Program
+from gnnx.linear.program import Valuation, Program
 
 MOST_PLACEMENTS = 20_000  # past this, a solve forbids a pattern only where its solutions have held it
 
@@ -56,7 +56,7 @@ def require(program: Program, space: GraphSpace, pattern: Pattern, skeleton: Lin
     """Binaries choose one placement, at which every edge and type of the pattern is there."""
     nodes = space.nodes
 
-    def placed(at: Point) -> Floats:
+    def placed(at: Valuation) -> Floats:
         found = matches(pattern, at.graph.skeleton, space.features.types_of(at.graph.features), 1)
         return np.eye(nodes)[found].sum(axis=0)
 

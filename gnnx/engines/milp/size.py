@@ -3,25 +3,29 @@
 Sizes are in entries. A coefficient is one entry, and a row or a variable is five, which is how they weigh in memory.
 """
 
+import numpy as np
+
 from gnnx.engines.milp import patterns
 from gnnx.engines.problem import Problem
 from gnnx.errors import SpecError
-from gnnx.network.layers import SMOOTH, Layer
+from gnnx.network.encoding import Counts
+from gnnx.network.operations import Affine, Input
 
 MOST_ENTRIES = 3_000_000
-MOST_CIRCUIT_ENTRIES = 4_000_000
-
-PRODUCT, PART, UNIT, ENCLOSURE, EDGE = 35, 20, 40, 130, 30  # the entries of one such piece
+MOST_REGION_ENTRIES = 4_000_000
+EDGE = 30  # the entries of one possible arc
 
 
 def formulation_size(problem: Problem, lazy: bool = True) -> int:
     """The entries of the node-by-node MILP. If `lazy`, a pattern with very many placements costs nothing at first."""
-    network, space = problem.network, problem.space
-    n = space.nodes
-    size = EDGE * n * n + UNIT * n * space.features.width
-    size += sum(n * _layer_size(layer) + _message_size(layer, problem) for layer in network.body)
-    size += sum(n * network.widths[pool.state] * (PRODUCT if pool.reducer == "max" else 1) for pool in network.pools)
-    size += sum(map(_layer_size, network.head))
+    space, n = problem.space, problem.space.nodes
+    arcs, (fewest, most) = int(space.box.maybe.sum()), space.box.message_range
+    rows = {"node": n, "edge": arcs, "graph": 1}
+    degrees = min(space.message_range[1], int((most - fewest).max())) + 1
+    size = EDGE * arcs * max(space.edge_labels, 1)
+    size += sum(each.entries(Counts(rows[each.level], n, arcs, degrees)) for each in problem.network.operations)
+    if (listed := space.neighbourhoods) is not None:
+        size += n * (6 * len(listed) + int(np.count_nonzero(listed.heard))) + 7 * arcs * int(listed.heard.any(axis=0).sum())
     size += sum(8 * n * n * len(pattern.edges) for pattern in space.require)
     for pattern in space.forbid:
         count = patterns.placement_count(pattern, n)
@@ -41,20 +45,8 @@ def require_fit(problem: Problem, lazy: bool = True) -> None:
         )
 
 
-def circuit_size(problem: Problem) -> int:
+def region_size(problem: Problem) -> int:
     """The coefficients that bounding one region takes."""
-    space = problem.space
-    return space.nodes * (space.nodes * space.features.width + 1) * sum(problem.network.widths)
-
-
-def _layer_size(layer: Layer) -> int:
-    return layer.weight.size + layer.width * (ENCLOSURE if layer.activation in SMOOTH else UNIT)
-
-
-def _message_size(layer: Layer, problem: Problem) -> int:
-    if layer.messages is None:
-        return 0
-    space, inputs = problem.space, len(layer.weight)
-    n, degrees = space.nodes, space.message_range[1] + 1
-    rescalings = {"mean": 1, "gcn": 2}.get(layer.messages.aggregation, 0)
-    return n * (layer.messages.weight.size + inputs * (PRODUCT * n + PART * degrees * rescalings))
+    space, layers = problem.space, (each for each in problem.network.operations if isinstance(each, Affine | Input))
+    rows = {"node": space.nodes, "edge": space.nodes * space.message_range[1], "graph": 0}
+    return (space.nodes * space.features.width + 1) * max(sum(rows[each.level] * each.width for each in layers), 1)

@@ -1,7 +1,7 @@
 """Rules that keep few of a graph's numberings, and always at least one. They read only the skeleton.
 
 - Chain: in a connected graph, each node but the first has an earlier neighbour. This is also what makes it connected.
-- Root: node 0 has the least key: its type, its first feature, or minus its degree if the features are constant.
+- Root: node 0 has the least key: its label, its first feature, or minus its degree if the features are constant.
 - Order: for v from 1, the neighbours of v, read as a binary number, are at least those of v + 1.
 
 With any root, the numbering whose skeleton reads largest obeys the order rule, and so the chain rule too.
@@ -19,8 +19,8 @@ DIGITS = 10  # the order rule compares only this many nodes, which keeps its coe
 
 def key_weights(features: Features) -> Floats:
     """What turns a node's features into its key. All zero if they cannot vary."""
-    if features.kind == "one-hot":
-        return np.arange(features.width, dtype=np.float64)
+    if features.labels:
+        return (np.arange(features.width, dtype=np.float64) - features.block.start) * ~features.attributes
     varies = np.less(features.lower, features.upper)
     return (varies & (np.cumsum(varies) == 1)).astype(np.float64)
 
@@ -47,7 +47,12 @@ def obeyed(space: GraphSpace, skeleton: Bools, features: Floats, tuned: bool) ->
 
 
 def relabel(space: GraphSpace, graph: Graph) -> Graph:
-    """The graph in a numbering that obeys every rule."""
+    """The graph in a numbering that obeys every rule in force. None is where the numbering matters."""
+    return graph.relabelled(numbering(space, graph)) if space.invariant else graph
+
+
+def numbering(space: GraphSpace, graph: Graph) -> list[int]:
+    """An order of the nodes that obeys every rule."""
     skeleton = graph.skeleton
     order = [int(_keys(space, skeleton, graph.features).argmin())]
     while rest := [node for node in range(graph.nodes) if node not in order]:
@@ -59,7 +64,7 @@ def relabel(space: GraphSpace, graph: Graph) -> Graph:
             order[v], order[v + 1] = order[v + 1], order[v]
             v = 0
         v += 1
-    return graph.relabelled(order)
+    return order
 
 
 def _keys(space: GraphSpace, skeleton: Bools, features: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""What every operation has."""
+"""What every operation has: its value, its interval, its linear relaxations and its MILP encoding."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -9,6 +9,10 @@ from scipy import sparse
 
 from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Floats, Ints
+from gnnx.linear.expression import Linear
+from gnnx.linear.interval import Interval
+from gnnx.network.encoding import Bounded, Counts, Encoding
+from gnnx.network.relaxation import Cases, Relaxation, Substituted, Support, Topologies
 
 Level = Literal["node", "edge", "graph"]
 
@@ -17,18 +21,54 @@ class Operation(ABC):
     """A value computed from `sources`, with `width` columns. Operations never change, and compare by identity."""
 
     hop: ClassVar[bool] = False  # whether it brings a node what other nodes hold
+    columnwise: ClassVar[bool] = False  # whether each column is one function of that column of its only source
 
     def __init__(self, sources: Sequence["Operation"], level: Level, width: int) -> None:
         self.sources, self.level, self.width = tuple(sources), level, width
+
+    @property
+    def linear(self) -> bool:
+        """Whether it is affine in its sources once the topology is fixed. If not, tight ranges for them pay."""
+        return True
+
+    @property
+    def homogeneous(self) -> bool:
+        """Whether a positive factor on a column of its first source comes out as that factor on the same column."""
+        return self.columnwise
 
     @abstractmethod
     def value(self, batch: Batch, *inputs: Floats) -> Floats:
         """Its rows for a batch, given those of its sources."""
 
+    @abstractmethod
+    def interval(self, cases: Cases, *spans: Interval) -> Interval:
+        """Its range on any topology. Ranges have one row, or for node values they may have one a case."""
+
+    def substitute(self, cases: Cases, directions: Floats, support: Support, *spans: Interval) -> Substituted:
+        """Back-substitution on any topology, for functions of one of its rows. `support` bounds those of other rows.
+
+        Directions handed to a source of another level apply to a mean of that source's rows. This default hands on
+        nothing, and uses the interval.
+        """
+        return self.interval(cases, *spans).support(directions), ()
+
+    @abstractmethod
+    def relax(self, topologies: Topologies, *spans: Interval) -> Relaxation:
+        """Its relaxation on fixed topologies, where ranges have the shape (region, row, column)."""
+
+    @abstractmethod
+    def encode(self, milp: Encoding, *inputs: Bounded) -> Linear:
+        """Add its variables and rows to a MILP, and return its value there."""
+
+    def entries(self, counts: Counts) -> int:
+        """About how large that encoding is."""
+        return counts.rows * self.width
+
     def reading(self, sources: Sequence["Operation"]) -> Self:
-        """The same operation on other sources, each of the same level and width as the one that it replaces."""
+        """The same operation on other sources of the same levels, and unless it is columnwise, of the same widths."""
         other = object.__new__(type(self))
         other.__dict__.update(self.__dict__, sources=tuple(sources))
+        other.width = sources[0].width if self.columnwise else self.width
         return other
 
 
@@ -39,8 +79,15 @@ class Rowwise(Operation):
     def apply(self, *inputs: Floats) -> Floats:
         """Its rows, given those of its sources, whatever they stand for."""
 
+    @abstractmethod
+    def relax_rows(self, *spans: Interval, alike: bool = False) -> Relaxation:
+        """Its relaxation for each row of the ranges. If `alike`, the rows differ only in their offsets."""
+
     def value(self, batch: Batch, *inputs: Floats) -> Floats:
         return self.apply(*inputs)
+
+    def relax(self, topologies: Topologies, *spans: Interval) -> Relaxation:
+        return self.relax_rows(*spans)
 
 
 def summed(x: Floats, rows: Ints, groups: Ints, count: int, shares: Floats | None = None) -> Floats:
