@@ -8,8 +8,8 @@ import numpy as np
 from gnnx.graphs.batch import Batch, Scorer
 from gnnx.graphs.graph import Floats, Graph
 from gnnx.graphs.space import GraphSpace
-from gnnx.network.intervals import propagate
 from gnnx.network.goal import Goal
+from gnnx.network.intervals import propagate
 from gnnx.network.network import Network
 
 TOLERANCE = 1e-4

@@ -213,7 +213,9 @@ class GraphSpace:
             if hasattr(rule, "box"):
                 return rule.box(self)
         maybe, features = ~np.eye(self.nodes, dtype=bool) | self.self_loops, self.features
-        lower, upper = (np.tile(np.array(end, dtype=float), (self.nodes, 1)) for end in (features.lower, features.upper))
+        lower, upper = (
+            np.tile(np.array(end, dtype=float), (self.nodes, 1)) for end in (features.lower, features.upper)
+        )
         return GraphBox(np.zeros_like(maybe), maybe, lower, upper)
 
     @cached_property

@@ -54,7 +54,6 @@ class Valuation:
         return expression.at(self.x)
 
 
-Point = Valuation
 Rule = Callable[[Valuation], ArrayLike]
 
 

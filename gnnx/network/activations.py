@@ -48,7 +48,7 @@ class Activation(ABC):
     def lines(self, z: Interval, suited: Interval | None = None) -> Lines:
         """A line above the function and one below it over z, with the slopes that suit z or another range.
 
-        Any slope s would do: `f - s z` has its extremes at the range's ends or where it turns, and those are the offsets.
+        Any slope s would do: `f - s z` has its extremes at z's ends or where it turns, and those are the offsets.
         """
         below, above = self.slopes(suited or z)
         least, most = self._gaps(below, z).min(axis=0), self._gaps(above, z).max(axis=0)
@@ -108,7 +108,7 @@ class Rectifier(Activation):
 
 
 class Smooth(Activation):
-    """A curve with a continuous derivative. It is convex or concave between any two of its first `knots`, and beyond."""
+    """A curve with a continuous derivative, which is convex or concave wherever it has none of its `knots`."""
 
     entries = ENCLOSURE
     knots: ClassVar[tuple[float, ...]]

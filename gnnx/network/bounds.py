@@ -76,7 +76,9 @@ class SpaceBounds:
     def bound(self, goal: Goal) -> float:
         """An upper limit on the goal's objective."""
         edges = max(-goal.edge_cost * count for count in self.space.edge_range)
-        distance = 0.0 if self.network.embedding is None else goal.least_distance_cost(self.spans[self.network.embedding][0])
+        distance = (
+            0.0 if self.network.embedding is None else goal.least_distance_cost(self.spans[self.network.embedding][0])
+        )
         return float(self.leads(goal).upper.min() + edges - distance)
 
     def _require_graphs(self) -> None:
@@ -164,3 +166,9 @@ class SpaceBounds:
         fits = space.usable_types & (space.degree_caps + space.self_loops >= self.degrees[:, None])
         labels = first[:, features.label_columns]
         return limits + np.stack([labels[:, types].max(axis=1) for types in fits[:, features.type_of_label]])
+
+
+def root_bound(problem, goal):  # type: ignore[no-untyped-def]
+    from gnnx.engines import bounds
+
+    return bounds.root_bound(problem, goal)

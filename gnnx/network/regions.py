@@ -144,7 +144,9 @@ class RegionBounds:
         count, rows, width = shape = self.sizes[operation].shape
         units = np.eye(rows * width).reshape(-1, rows, width).swapaxes(0, 1)
         both = np.concatenate([units, -units], axis=1)
-        upper, lower = np.split(self._substitute({operation: np.broadcast_to(both, (count, *both.shape))})[1], 2, axis=1)
+        upper, lower = np.split(
+            self._substitute({operation: np.broadcast_to(both, (count, *both.shape))})[1], 2, axis=1
+        )
         return Interval(-lower.reshape(shape), upper.reshape(shape))
 
     def _substitute(self, pending: Directions) -> tuple[Floats, Floats]:

@@ -27,7 +27,7 @@ Support = Callable[["Operation", Floats], Floats]
 
 
 class Envelope(NamedTuple):
-    """Values lie within `middle ± radius`: affine functions of shape (region, row, input, column), whose last input is 1."""
+    """Values lie within `middle ± radius`: functions of shape (region, row, input, column). The last input is 1."""
 
     middle: Floats
     radius: Floats

@@ -113,7 +113,9 @@ def random_region(space, rng, share):
     rows = lower + (upper - lower) * rng.beta(0.2, 0.2, (100, *lower.shape))
     if features.labels:
         columns = features.label_columns
-        upper[:, columns] = left = np.maximum(graph.features[:, columns], rng.random((space.nodes, features.labels)) < share)
+        upper[:, columns] = left = np.maximum(
+            graph.features[:, columns], rng.random((space.nodes, features.labels)) < share
+        )
         lower[:, columns] = left * (left.sum(axis=1, keepdims=True) == 1)
         rows[..., columns] = np.eye(features.labels)[(left * rng.random((100, *left.shape))).argmax(axis=2)]
     labels = None if graph.edge_labels is None else np.tile(graph.edge_labels, (100, 1, 1))

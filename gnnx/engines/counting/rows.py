@@ -18,7 +18,7 @@ from gnnx.engines.counting.terms import Contributions
 from gnnx.graphs.graph import Floats, Ints
 from gnnx.linear.interval import Interval
 from gnnx.linear.program import power_of_two
-from gnnx.network.lines import enclose
+from gnnx.network.activations import Rectifier
 
 MARGIN = 1e-9  # relative: computed ranges are widened by this, against rounding
 SMALLEST = 1e-6  # relative: no quantity is scaled as if its range were narrower than this
@@ -71,7 +71,7 @@ def head_rows(table: Contributions, subproblem: Subproblem, scale: HeadScale) ->
     low, high = subproblem.lower / scale.units, subproblem.upper / scale.units
     term, variable = np.eye(table.size), np.eye(2 * units + len(subproblem.systems) + 1)
     before, after, systems = variable[:units], variable[units : 2 * units], variable[2 * units : -1]
-    lines, live = enclose("relu", Interval(low, high)), np.flatnonzero(high > 0)
+    lines, live = Rectifier().lines(Interval(low, high)), np.flatnonzero(high > 0)
     sizes = np.append(scale.units, np.full(len(head.bias) - units, scale.unit))
     driven, bias = term[table.driven] / sizes[:, None], head.bias / sizes
     reads = (head.links[live].T * scale.units[live] / sizes[:, None]) @ after[live]
@@ -127,7 +127,7 @@ def column_ranges(
     """
     head = table.head
     low, high = (np.where(np.isfinite(end), end, 0.0) for end in (subproblem.lower, subproblem.upper))  # not yet read
-    lines, signed = enclose("relu", Interval(low, high)), np.tile(columns, 2)
+    lines, signed = Rectifier().lines(Interval(low, high)), np.tile(columns, 2)
     weights = np.zeros((len(signed), table.size))
     weights[np.arange(len(weights)), signed] = np.repeat([1.0, -1.0], len(columns))
     driven, constant = weights[:, table.driven], np.zeros(len(weights))

@@ -81,7 +81,7 @@ def export(problem: Problem, path: Path) -> None:
     layout, program = formulation.layout, formulation.program
     for rule in layout.unstated:
         raise SpecError(
-            f"No file can hold {rule}: `mip` enforces it by cutting off graphs as it meets them. Leave it out to export.",
+            f"No file can hold {rule}: `mip` enforces it by cutting off graphs one by one. Leave it out to export.",
             ("explain", "graph"),
         )
     for pattern in problem.space.forbid:
@@ -132,6 +132,11 @@ def _splitting_seconds(problem: Problem) -> float:
 
 def _whole_seconds(problem: Problem) -> float:
     space = problem.space
-    slots, varying = space.box.free.sum() / (1 + space.undirected), (space.box.lower < space.box.upper).any(axis=1).sum()
-    bits = slots * math.log2(max(space.edge_labels, 1) + 1) + varying * min(math.log2(space.features.alphabet_size), 4 * space.features.width)
+    slots, varying = (
+        space.box.free.sum() / (1 + space.undirected),
+        (space.box.lower < space.box.upper).any(axis=1).sum(),
+    )
+    bits = slots * math.log2(max(space.edge_labels, 1) + 1) + varying * min(
+        math.log2(space.features.alphabet_size), 4 * space.features.width
+    )
     return 0.05 + 1e-5 * size.formulation_size(problem) * 2 ** min(bits * (0.5 if _tuned(problem) else 0.9), 60)

@@ -23,7 +23,9 @@ class FeatureVariables:
         self._gaps = (box.upper - box.lower) * ~self._columns
         self._powers = np.exp2(np.arange(int(self._gaps.max()).bit_length() if features.discrete else 0))
         self.picks = self._pick() if len(self._choices) else None
-        digits = program.binaries("x", self._powers <= self._gaps[..., None], lambda at: self._digits(at.graph.features))
+        digits = program.binaries(
+            "x", self._powers <= self._gaps[..., None], lambda at: self._digits(at.graph.features)
+        )
         if features.discrete:
             self.values = (digits * self._powers).sum(axis=2) + box.lower * ~self._columns
             program.at_most(self.values, box.upper * ~self._columns)

@@ -53,7 +53,9 @@ class Blueprint:
             return cls.textbook(problem, goal)
         bounds = SpaceBounds(problem.network, problem.space, clock)
         spans = {operation: span.overall[None] for operation, span in bounds.spans.items()}
-        return cls(problem, goal, spans, bounds.leads(goal), _rounding(goal, bounds.sizes[problem.network.outputs]), bounds)
+        return cls(
+            problem, goal, spans, bounds.leads(goal), _rounding(goal, bounds.sizes[problem.network.outputs]), bounds
+        )
 
     @classmethod
     def within(cls, problem: Problem, goal: Goal, region: GraphBox) -> "Blueprint":
@@ -91,7 +93,12 @@ class Formulation:
         self, blueprint: Blueprint, knots: Mapping[int, Floats] | None = None, clock: Clock | None = None
     ) -> None:
         self.blueprint, self.program = blueprint, Program()
-        network, space, table, bounds = blueprint.problem.network, blueprint.problem.space, blueprint.table, blueprint.bounds
+        network, space, table, bounds = (
+            blueprint.problem.network,
+            blueprint.problem.space,
+            blueprint.table,
+            blueprint.bounds,
+        )
         self._table = table
         possible = table.rows if table else bounds.degrees if bounds else None
         self.layout = Layout(self.program, space, blueprint.region, blueprint.tuned, possible)

@@ -21,7 +21,7 @@ MOST_PERMUTED = 8  # nodes; a larger graph's other numberings are excluded one b
 class Layout:
     """A graph of the space, or of one region of it. Whatever the box fixes is a constant.
 
-    A constraint's `add_rows` may read `adjacency`, `skeleton`, `edges`, `edge_labels`, `features`, `labels` and `types`.
+    A rule's `add_rows` may read `adjacency`, `skeleton`, `edges`, `edge_labels`, `features`, `labels` and `types`.
     `unstated` lists the constraints that rows do not say in full. `possible` is what is known of every node: its
     neighbourhood, which each node then picks, or its number of messages.
     """

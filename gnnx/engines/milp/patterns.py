@@ -10,7 +10,7 @@ from gnnx.graphs.graph import Bools, Floats, Ints
 from gnnx.graphs.isomorphism import Pattern
 from gnnx.graphs.space import GraphSpace
 from gnnx.linear.expression import Linear
-from gnnx.linear.program import Valuation, Program
+from gnnx.linear.program import Program, Valuation
 
 MOST_PLACEMENTS = 20_000  # past this, a solve forbids a pattern only where its solutions have held it
 

@@ -14,7 +14,7 @@ import numpy as np
 from gnnx.clock import Clock
 from gnnx.engines.ledger import Ledger
 from gnnx.engines.milp import patterns, symmetry
-from gnnx.engines.milp.formulation import Formulation, Plan
+from gnnx.engines.milp.formulation import Blueprint, Formulation
 from gnnx.engines.milp.layout import Layout
 from gnnx.engines.problem import tolerance
 from gnnx.engines.solvers import audit
@@ -23,7 +23,7 @@ from gnnx.engines.solvers.registry import maximise
 from gnnx.errors import ProofError
 from gnnx.graphs.graph import Floats, Graph
 from gnnx.linear.expression import Linear
-from gnnx.linear.program import NOISE, Program
+from gnnx.linear.program import Program
 
 START_TOLERANCE = 1e-6
 MOST_NEW_CUTS = 500
@@ -31,26 +31,20 @@ MOST_NEW_CUTS = 500
 
 def start_of(formulation: Formulation, graph: Graph, value: float) -> Floats:
     """A value for every variable. The formulation must admit the graph, at the value that the network gives it."""
-    x = formulation.program.complete(symmetry.relabel(formulation.plan.problem.space, graph))
+    x = formulation.program.complete(symmetry.relabel(formulation.blueprint.problem.space, graph))
     violation, objective = formulation.program.violation(x), float(formulation.objective.at(x))
-    if violation > START_TOLERANCE or abs(objective - value) > tolerance(value) + _rounding(formulation.plan):
+    if violation > START_TOLERANCE or abs(objective - value) > tolerance(value) + formulation.blueprint.rounding:
         raise ProofError(f"the MILP gives {objective} for a graph that scores {value}, with a row off by {violation}")
     return x
 
 
-def _rounding(plan: Plan) -> float:
-    """How far rounding in the coefficients may move the objective."""
-    span = plan.head.states[-1].times(plan.goal.rows.T)
-    return NOISE * float(np.maximum(span.upper, -span.lower).max())
-
-
 class Rounds:
-    """`bound` limits the plan's graphs that have not been offered. `report` sees it whenever it falls."""
+    """`bound` limits the blueprint's graphs that have not been offered. `report` sees it whenever it falls."""
 
-    def __init__(self, plan: Plan, ledger: Ledger, clock: Clock, report: Callable[[float], None]) -> None:
-        self.plan, self.ledger, self.clock, self.report = plan, ledger, clock, report
+    def __init__(self, blueprint: Blueprint, ledger: Ledger, clock: Clock, report: Callable[[float], None]) -> None:
+        self.blueprint, self.ledger, self.clock, self.report = blueprint, ledger, clock, report
         self.bound = math.inf
-        self._space = plan.problem.space
+        self._space = blueprint.problem.space
         self._knots: dict[int, Floats] = {}
         self._seen: list[Graph] = []
         self._floor = -math.inf  # the best replayed value of a graph in the current model
@@ -67,7 +61,7 @@ class Rounds:
         with suppress(TimeoutError):
             while not self._done():
                 if audit.distrusted(self.ledger):
-                    listable = self.plan.region is None and self._space.features.discrete
+                    listable = self.blueprint.region is None and self._space.features.discrete
                     going = listable and self._another_graph() is not None
                 else:
                     going = self._round()
@@ -83,7 +77,7 @@ class Rounds:
 
     def _round(self) -> bool:
         """Solve once, and say whether another round could learn more."""
-        formulation, known = Formulation(self.plan, self._knots), self._learned()
+        formulation, known = Formulation(self.blueprint, self._knots, self.clock), self._learned()
         outcome = self._solve(formulation)
         if outcome.bound == -math.inf and not self._done():
             if (value := self._another_graph()) is not None:
@@ -113,11 +107,11 @@ class Rounds:
             layout.exclude(graph)
 
     def _solve(self, formulation: Formulation) -> Outcome:
-        ledger, problem = self.ledger, self.plan.problem
+        ledger, problem = self.ledger, self.blueprint.problem
         listing = self._space.features.discrete and bool(self._seen or problem.top > 1 or ledger.seek_ties)
         self._cut(formulation.layout, listing)
         start, self._floor = None, -math.inf
-        if ledger.found and not listing and self.plan.region is None:
+        if ledger.found and not listing and self.blueprint.region is None:
             try:
                 start, self._floor = (
                     start_of(formulation, ledger.found[0].graph, ledger.found[0].value),
@@ -129,11 +123,11 @@ class Rounds:
         asserted = problem.at_least is not None or problem.at_most is not None
         request = Request(
             formulation.program,
-            formulation.objective + _rounding(self.plan),
+            formulation.objective + self.blueprint.rounding,
             problem.options,
             self.clock.left,
             start=start,
-            cutoff=ledger.cutoff if self.plan.tuned or asserted else -math.inf,
+            cutoff=ledger.cutoff if self.blueprint.tuned or asserted else -math.inf,
             gap=1e-6 if asserted else max(1e-6, 0.9 * problem.options.gap),
             careful=audit.careful(ledger),
             on_solution=lambda values: self._take(formulation.layout.read(values)),
@@ -146,10 +140,10 @@ class Rounds:
         """Ask the graph constraints alone for an allowed graph not yet offered. Returns its value, if there is one."""
         self._floor = -math.inf
         while not self._done():
-            layout = Layout(Program(), self._space, self.plan.region, self.plan.tuned, lettered=False)
+            layout = Layout(Program(), self._space, self.blueprint.region, self.blueprint.tuned)
             self._cut(layout, self._space.features.discrete)
             known = self._learned()
-            request = Request(layout.program, Linear.of(0.0), self.plan.problem.options, self.clock.left)
+            request = Request(layout.program, Linear.of(0.0), self.blueprint.problem.options, self.clock.left)
             outcome = maximise(request)
             if outcome.values is None:
                 if outcome.status == "exhausted":
@@ -174,7 +168,7 @@ class Rounds:
 
     def _watch(self, state: SolverState) -> None:
         if state.explored:
-            whole = self.plan.region is None
+            whole = self.blueprint.region is None
             self.ledger.count(
                 state.explored, self.ledger.standing.fraction, state.open if whole else self.ledger.standing.open
             )
@@ -194,7 +188,7 @@ class Rounds:
     def _explain(self, outcome: Outcome) -> None:
         """Say why a finished solve leaves a gap, unless splitting the region may still close it."""
         best = self.ledger.standing.value(1)
-        if not self._done() and (self.plan.region is None or outcome.allowance > 0.5 * tolerance(best)):
+        if not self._done() and (self.blueprint.region is None or outcome.allowance > 0.5 * tolerance(best)):
             self.ledger.withhold(
                 f"The network's values span too wide a range for a solver: it finished with a bound of "
                 f"{outcome.bound:.7g}, and cannot tell whether any graph comes nearer to that than {best:.7g}."
@@ -202,9 +196,11 @@ class Rounds:
 
     def _polish(self, graph: Graph) -> None:
         """Offer the best features that leave every binary as this graph sets it, which is a linear program."""
-        formulation = Formulation(self.plan, self._knots)
+        formulation = Formulation(self.blueprint, self._knots, self.clock)
         program, x = formulation.program, formulation.program.complete(graph)
         program.lower, program.upper = (np.where(program.integer, x, end) for end in (program.lower, program.upper))
-        values = maximise(Request(program, formulation.objective, self.plan.problem.options, self.clock.left)).values
+        values = maximise(
+            Request(program, formulation.objective, self.blueprint.problem.options, self.clock.left)
+        ).values
         if values is not None:
             self.ledger.offer(formulation.layout.read(values))

@@ -25,7 +25,9 @@ def formulation_size(problem: Problem, lazy: bool = True) -> int:
     size = EDGE * arcs * max(space.edge_labels, 1)
     size += sum(each.entries(Counts(rows[each.level], n, arcs, degrees)) for each in problem.network.operations)
     if (listed := space.neighbourhoods) is not None:
-        size += n * (6 * len(listed) + int(np.count_nonzero(listed.heard))) + 7 * arcs * int(listed.heard.any(axis=0).sum())
+        size += n * (6 * len(listed) + int(np.count_nonzero(listed.heard))) + 7 * arcs * int(
+            listed.heard.any(axis=0).sum()
+        )
     size += sum(8 * n * n * len(pattern.edges) for pattern in space.require)
     for pattern in space.forbid:
         count = patterns.placement_count(pattern, n)

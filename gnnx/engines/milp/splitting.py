@@ -128,7 +128,7 @@ class InputSplitting:
 
     def _admit(self, batch: Sequence[Branch]) -> None:
         """Bound some regions, and keep those that still matter."""
-        self.ledger.count(len(batch))
+        self.ledger.count(len(batch), open=len(self._open))
         narrow = [self._graphs(branch.region) <= (HANDFUL if branch.parent else 1) for branch in batch]
         points = [(b, x) for b in itertools.compress(batch, narrow) for x in self._labellings(b.region)]
         self._closed = max(self._closed, self._try(points))
@@ -149,7 +149,9 @@ class InputSplitting:
             shapes = [branch.topology.graph for branch, _ in points]
             labels = [shape.edge_labels for shape in shapes if shape.edge_labels is not None]
             adjacency, features = np.stack([shape.adjacency for shape in shapes]), np.stack([x for _, x in points])
-            values = self.problem.scores(self.ledger.goal, Graph(adjacency, features, np.stack(labels) if labels else None))
+            values = self.problem.scores(
+                self.ledger.goal, Graph(adjacency, features, np.stack(labels) if labels else None)
+            )
             for place in np.argsort(-values, kind="stable"):
                 if values[place] <= min(self.ledger.cutoff, self.ledger.standing.value(self.problem.top)):
                     return float(values[place])

@@ -43,7 +43,7 @@ def _covering(table: Floats, rows: Bools) -> Interval:
 
 
 class Input(Operation):
-    """The rows of the nodes, or of the arcs. A network has at most one of each. Bounds take arcs' rows to be one-hot."""
+    """The rows of the nodes, or of the arcs. A network has at most one of each. To bounds, an arc's row is one-hot."""
 
     def __init__(self, level: Literal["node", "edge"], width: int) -> None:
         super().__init__((), level, width)
@@ -89,7 +89,9 @@ class Degree(Operation):
 
     def interval(self, cases: Cases, *spans: Interval) -> Interval:
         rows = np.arange(len(self.table))
-        return _covering(self.table, (np.minimum(cases.least, rows[-1])[:, None] <= rows) & (rows <= cases.most[:, None]))
+        return _covering(
+            self.table, (np.minimum(cases.least, rows[-1])[:, None] <= rows) & (rows <= cases.most[:, None])
+        )
 
     def relax(self, topologies: Topologies, *spans: Interval) -> Relaxation:
         rows = self.table[np.minimum(topologies.hears.sum(axis=2), len(self.table) - 1)]

@@ -45,7 +45,9 @@ class Maximum(Relaxation):
 
     def back(self, directions: Floats) -> Substituted:
         up = np.maximum(directions, 0.0)
-        slopes = np.einsum("bvuc,bvrc->burc", self.above, up) + np.einsum("bvuc,bvrc->burc", self.below, directions - up)
+        slopes = np.einsum("bvuc,bvrc->burc", self.above, up) + np.einsum(
+            "bvuc,bvrc->burc", self.below, directions - up
+        )
         return (up @ self.offset[..., None])[..., 0], [slopes]
 
     def size(self, *sizes: Floats) -> Floats:

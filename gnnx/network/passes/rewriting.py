@@ -25,7 +25,7 @@ def rewritten(network: Network, rule: Callable[[Operation, list[Operation]], Ope
 def remade(
     operation: Affine | Degree | Embed, sources: Sequence[Operation], rows: Sequence[Change], columns: Change
 ) -> Operation:
-    """An operation with weights, on other sources. `rows` change each source's matrix, and `columns` all its weights."""
+    """An operation with weights, on other sources. `rows` change each source's matrix, and `columns` every one."""
     if isinstance(operation, Degree):
         return Degree(columns(operation.table))
     if isinstance(operation, Embed):

@@ -78,7 +78,9 @@ def solved(problem):
 def test_a_rule_on_neighbourhoods_holds(rule, formulation):
     space = replace(BONDS, constraints=(rule,))
     problems = (case(space, {"kinds": ("gine",)}, seed, formulation, width=2) for seed in range(50))
-    problem = next(p for p in problems if ranking(p, p.goals[0])[0] < ranking(replace(p, space=BONDS), p.goals[0])[0] - 0.01)
+    problem = next(
+        p for p in problems if ranking(p, p.goals[0])[0] < ranking(replace(p, space=BONDS), p.goals[0])[0] - 0.01
+    )
     assert_proved(solved(problem))
     ledger = Ledger(problem, problem.goals[0])
     InputSplitting(problem, ledger, Clock()).run()
@@ -111,7 +113,9 @@ def test_a_box_knows_the_most_that_flips_can_bring():
     values[box.maybe] = rng.normal(size=(box.maybe.sum(), 3))
     columns = (np.arange(16)[:, None] >> np.arange(4) & 1).astype(bool)
     for node in range(4):
-        near = columns[(columns <= box.maybe[:, node]).all(axis=1) & ((columns != box.centre[:, node]).sum(axis=1) <= 2)]
+        near = columns[
+            (columns <= box.maybe[:, node]).all(axis=1) & ((columns != box.centre[:, node]).sum(axis=1) <= 2)
+        ]
         assert box.most_received(values[box.maybe])[node] == pytest.approx((near @ values[:, node]).max(axis=0))
 
 

@@ -37,7 +37,9 @@ def pinned(problem, graph, knots=None):
     built.program.equal(built.layout.adjacency, graph.adjacency)
     built.program.equal(built.layout.features, graph.features)
     if space.edge_labels:
-        built.program.equal(built.layout.edge_labels.times(np.arange(space.edge_labels)[:, None])[..., 0], graph.edge_labels)
+        built.program.equal(
+            built.layout.edge_labels.times(np.arange(space.edge_labels)[:, None])[..., 0], graph.edge_labels
+        )
     weights = np.random.default_rng(0).normal(size=problem.network.classes)
     return built, (built.outputs * weights).sum(), problem.network(Batch.of(graph, space.edge_labels))[0][0] @ weights
 
@@ -68,9 +70,9 @@ def test_pinned_input_gives_the_logits(shape, formulation):
         problem = case(space, shape, seed, formulation)
         built, mixture, truth = pinned(problem, some_graph(space, len(shape)))
         for sign in (1, -1):
-            assert sign * maximise(Request(built.program, mixture * sign, problem.options, 60.0)).bound == pytest.approx(
-                truth, abs=1e-4
-            )
+            assert sign * maximise(
+                Request(built.program, mixture * sign, problem.options, 60.0)
+            ).bound == pytest.approx(truth, abs=1e-4)
 
 
 @pytest.mark.parametrize("formulation", BOTH)
@@ -99,7 +101,11 @@ def test_every_space_agrees_with_brute_force(name, formulation):
 def test_every_layer_agrees_with_brute_force(shape, formulation):
     seed = list(ALL_SHAPES).index(shape)
     name = ["directed", "loops", "disconnected"][seed % 3] if shape in SHAPES else "bonds"
-    space = replace(ALL_SPACES[name], edge_labels=0) if shape in OPERATION_SHAPES and "gine" not in str(ALL_SHAPES[shape]) else ALL_SPACES[name]
+    space = (
+        replace(ALL_SPACES[name], edge_labels=0)
+        if shape in OPERATION_SHAPES and "gine" not in str(ALL_SHAPES[shape])
+        else ALL_SPACES[name]
+    )
     assert_proved(solved(case(space, shape, seed, formulation, width=2)))
 
 

@@ -12,7 +12,7 @@ from gnnx.graphs.graph import Graph
 from gnnx.graphs.isomorphism import isomorphic
 from gnnx.graphs.space import GraphSpace
 from tests.support.brute import all_graphs, assert_proved, ranking
-from tests.support.cases import ONE, REAL, ALL_SHAPES, ALL_SPACES, case
+from tests.support.cases import ALL_SHAPES, ALL_SPACES, ONE, REAL, case
 from tests.support.networks import random_graphs
 
 VARIED = [name for name, space in ALL_SPACES.items() if space.features.alphabet_size > 1]
@@ -28,7 +28,14 @@ def split(problem, best):
 
 
 @pytest.mark.parametrize(
-    "space", [GraphSpace(5, ONE), GraphSpace(4, ONE, connected=False, self_loops=True), ALL_SPACES["anything"], ALL_SPACES["plain-bonds"], GraphSpace(2, ONE, False, False, True, edge_labels=2)]
+    "space",
+    [
+        GraphSpace(5, ONE),
+        GraphSpace(4, ONE, connected=False, self_loops=True),
+        ALL_SPACES["anything"],
+        ALL_SPACES["plain-bonds"],
+        GraphSpace(2, ONE, False, False, True, edge_labels=2),
+    ],
 )
 def test_each_topology_is_listed_once(space):
     listed = [topology.graph for topology in topologies(space)]
@@ -54,7 +61,11 @@ def test_splitting_agrees_with_brute_force(name, way, monkeypatch):
         monkeypatch.setattr(splitting, "region_seconds", lambda _: 1e9)
     seed = VARIED.index(name)
     for place, shape in enumerate(ALL_SHAPES):
-        if (place + seed) % 2 if way == "halving" else shape == ["sum", "max", "gcn", "gine", "mean", "virtual", "gin"][seed % 7]:
+        if (
+            (place + seed) % 2
+            if way == "halving"
+            else shape == ["sum", "max", "gcn", "gine", "mean", "virtual", "gin"][seed % 7]
+        ):
             problem = case(ALL_SPACES[name], shape, seed + place, regularised=place % 3 == 0, top=1 + place % 2)
             assert_proved(split(problem, ranking(problem, problem.goals[0])[0]))
 
