@@ -12,6 +12,7 @@ from benchmarks import reference
 from benchmarks.proofs.cases import Case
 from benchmarks.proofs.results import Landmarks
 from gnnx.data.dataset import Dataset
+from gnnx.engines.bounds import interval_bound
 from gnnx.engines.problem import Problem
 from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import Features, GraphSpace
@@ -57,7 +58,7 @@ def landmarks_of(case: Case, problem: Problem, shared: Path) -> dict[str, Landma
     return {
         goal.target: Landmarks(
             reference.optimum(case.model, case.nodes, goal.target, bool(case.variant), shared) if listed else None,
-            problem.interval_bound(goal),
+            interval_bound(problem, goal),
             max((problem.score(goal, graph) for graph in complete), default=None),
         )
         for goal in problem.goals

@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from gnnx.engines.milp import engine
+from gnnx.engines.simplify import simplified
 from gnnx.errors import SpecError, UsageError
 from gnnx.events import Note
 from gnnx.files import unwritable
-from gnnx.network.simplify import simplify as simplified
 from gnnx.runner.inputs import Inputs, questions_of
 from gnnx.spec.explain import GraphExplainSpec
 

@@ -10,10 +10,10 @@ import pytest
 from benchmarks import reference
 from gnnx.engines.ledger import Ledger
 from gnnx.engines.problem import Options, status_of
+from gnnx.engines.simplify import simplified
 from gnnx.errors import InputError
 from gnnx.events import Note, Solving
 from gnnx.graphs.space import Features, GraphSpace
-from gnnx.network.simplify import simplify
 from gnnx.workers import cluster as cluster_module
 from gnnx.workers.process import LocalBackend
 from gnnx.workers.solve import open_backend
@@ -64,7 +64,7 @@ def test_a_search_survives_a_killed_worker(backend):
 
 def test_workers_that_simplify_the_network_number_the_shards_alike(backend, shared):
     problem = reference.problem("mutag", 10, "nonmutagen", True, shared)
-    assert simplify(problem).network.widths != problem.network.widths
+    assert simplified(problem).network.widths != problem.network.widths
     standing = answers_to(Task(problem, "search", 300), backend)[0].standing
     optimum = reference.optimum("mutag", 10, "nonmutagen", True, shared)
     assert (standing.value(1), standing.bound(1)) == pytest.approx((optimum, optimum), abs=1e-4)
