@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -63,11 +64,13 @@ def read_logits(path: Path, dataset: Dataset, output: OutputSpec | None = None) 
     rows = list(read_rows(path, _separator(path)))
     last = rows[-len(dataset) :]
     width = max(len(row.cells) for row in last)
-    numeric = [i for i in range(width) if 2 * sum(_is_value(row.cell(i)) for row in last) >= len(last)]
+    numeric = [i for i in range(width) if 2 * sum(_is_meant_as_value(row.cell(i)) for row in last) >= len(last)]
     header, rows, doubt = _split_header(rows, numeric, dataset)
     if len(rows) != len(dataset) and (
         len(rows) != len(dataset) + len(dataset.skipped) or dataset.index[-1] >= len(rows)
     ):
+        for row, i in product(rows[len(dataset) + len(dataset.skipped) :], numeric):
+            _number(path, row, i)
         raise InputError(f"{path}: has {len(rows):,} rows of numbers for {len(dataset):,} graphs{doubt}")
     for row in rows:
         if len(row.cells) > len(rows[0].cells) and len(row.cells) - 1 not in numeric and _is_value(row.cells[-1]):
@@ -105,6 +108,11 @@ def _separator(path: Path) -> str:
 
 def _is_value(cell: str) -> bool:
     return is_number(with_point(cell))
+
+
+def _is_meant_as_value(cell: str) -> bool:
+    """A column of `(0.5)` or `nan` is an error, and not one of names."""
+    return _is_value(bare := cell.strip("()[]+-")) or bare.lower() in ("nan", "inf")
 
 
 def _number(path: Path, row: Line, column: int) -> float:

@@ -48,6 +48,8 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("a,b\n1,nan\n3,4\n5,6\n", "line 2 is not one, since 'nan' is not a number"),
         ("1,2\n3\n5,6\n", "line 2"),
         ("1.5,2\n3,4,7\n5,6\n", "line 2: has 3 cells"),
+        ("a,b\n1,(2.5)\n3,(4.5)\n5,6\n", r"'\(4.5\)' is not a number"),
+        ("1,2\n3,4\n5,6\nend\n", "line 4: 'end' is not a number"),
         ("5,2,1\n3,4,1\n5,6,1\n", "3 columns"),
     ],
 )
