@@ -1,4 +1,4 @@
-"""A pricer of neighbourhoods too many to list, which searches them in a compiled loop."""
+"""The pricer for neighbourhoods too many to list, which searches them in a compiled loop."""
 
 from dataclasses import dataclass, replace
 
@@ -15,14 +15,14 @@ from gnnx.graphs.graph import Floats, Ints
 from gnnx.network import operations as ops
 
 WORK = 2_000_000  # candidates weighed between looks at the clock, and for one centre before it is given up
-SHARE = 0.3  # columns that earn less than this share of the best are not sought
+SHARE = 0.3  # columns with a reduced cost under this share of the best are not sought
 LOOSE = 1.0  # the same share where only a limit is wanted
 BATCH = 150
 MOST_KEPT = 20_000  # hopeful neighbourhoods few enough to list
 
 
-class Tail:
-    """The terms of a neighbourhood as a circuit of its centre's states and its neighbours' messages."""
+class LastRound:
+    """The terms of a neighbourhood as ReLUs of its centre's rows and the sum of its neighbours' messages."""
 
     def __init__(self, table: Contributions) -> None:
         colouring, values, last = table.colouring, table.colour_values(), shape.last_round(table.network)
@@ -68,14 +68,14 @@ class Tail:
 @dataclass(frozen=True, eq=False)
 class CompiledPricer:
     table: Contributions
-    tail: Tail
-    stars: kernel.Stars
+    last_round: LastRound
+    stars: kernel.StarArrays
     clock: Clock
 
     @classmethod
     def of(cls, table: Contributions, clock: Clock) -> "CompiledPricer":
         colouring, space = table.colouring, table.colouring.space
-        stars = kernel.Stars(
+        stars = kernel.StarArrays(
             np.ascontiguousarray(colouring.label),
             np.ascontiguousarray(balance.ends(colouring)),
             colouring.degree,
@@ -89,7 +89,7 @@ class CompiledPricer:
             nodes=space.nodes,
             component=colouring.component,
         )
-        return cls(table, Tail(table), stars, clock)
+        return cls(table, LastRound(table), stars, clock)
 
     def within(self, subproblem: Subproblem) -> "CompiledPricer":
         colouring = self.table.colouring
@@ -127,7 +127,7 @@ class CompiledPricer:
         members = np.empty((room, 1 + self.table.colouring.width), dtype=np.int64)
         limits = np.where(self.stars.allowed, np.inf, -np.inf)
         findings = kernel.Findings(members, np.empty(room), np.zeros(1, dtype=np.int64), limits)
-        reduced_costs = self.tail.reduced_costs(prices)
+        reduced_costs = self.last_round.reduced_costs(prices)
         frames = kernel.Frames.empty(self.stars, len(reduced_costs.weight))
         for least in (np.inf, bar):
             centres = np.argsort(-limits, kind="stable")[: (limits > bar).sum()]

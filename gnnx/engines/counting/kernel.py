@@ -22,7 +22,7 @@ OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "_nrt": False, "error_mod
 helper = register_jitable(**OPTIONS)
 
 
-class Stars(NamedTuple):
+class StarArrays(NamedTuple):
     """The colouring's arrays, with the stars and the least count of each label that a subproblem allows."""
 
     label: Ints
@@ -71,10 +71,14 @@ class Findings(NamedTuple):
 
 
 class Frames(NamedTuple):
-    """A row for each number of neighbours chosen: what they add up to, and the candidates for the others."""
+    """The search's stack, with a row for each number of neighbours chosen.
+
+    `units` and `partial` are the pre-activations and the linear part of the reduced cost so far. `ceiling` bounds what
+    each of the `size` candidates can lead to, and `at` is the next to try. `least` and `most` bound a slot's message.
+    """
 
     units: Floats
-    earned: Floats
+    partial: Floats
     need: Ints
     candidates: Ints
     ceiling: Floats
@@ -87,7 +91,7 @@ class Frames(NamedTuple):
     work: Floats
 
     @classmethod
-    def empty(cls, stars: Stars, units: int) -> "Frames":
+    def empty(cls, stars: StarArrays, units: int) -> "Frames":
         depth, count = stars.slots.shape[1] + 1, len(stars.label)
         totals, least, most = np.zeros((3, depth, units))
         size, at, chosen = np.zeros((3, depth), dtype=np.int64)
@@ -98,8 +102,8 @@ class Frames(NamedTuple):
 
 @njit(cache=True, **OPTIONS)
 def sweep(
-    stars: Stars,
-    earn: ReducedCost,
+    stars: StarArrays,
+    cost: ReducedCost,
     frames: Frames,
     findings: Findings,
     centres: Ints,
@@ -107,7 +111,7 @@ def sweep(
     share: float,
     work: int,
 ) -> int:
-    """Search centres in turn, until about `work` candidates have been weighed or the findings is full. Say how many.
+    """Search centres in turn, until about `work` candidates have been weighed or the findings are full. Say how many.
 
     With a negative `share`, find every neighbourhood above `bar`. Otherwise find each centre's best, if it beats both
     `bar` and that share of the best so far. With an infinite `bar`, only set each limit to a first bound.
@@ -122,7 +126,7 @@ def sweep(
             return index
         least = max(bar, share * best) if share > 0 else bar
         if findings.limits[centres[index]] > least or bar == np.inf:
-            spent += _search(stars, earn, frames, findings, centres[index], least, share < 0, work)
+            spent += _search(stars, cost, frames, findings, centres[index], least, share < 0, work)
         if findings.found[0] > found:
             best = max(best, findings.reduced_costs[found])
     return len(centres)
@@ -130,8 +134,8 @@ def sweep(
 
 @helper
 def _search(
-    stars: Stars,
-    earn: ReducedCost,
+    stars: StarArrays,
+    cost: ReducedCost,
     frames: Frames,
     findings: Findings,
     centre: int,
@@ -142,13 +146,13 @@ def _search(
     """Depth first through one centre's neighbourhoods. Returns the work done."""
     degree, slots, row, label = stars.degree[centre], stars.slots[centre], findings.found[0], stars.label
     candidates, ceiling, size, at, chosen = frames.candidates, frames.ceiling, frames.size, frames.at, frames.chosen
-    units, earned, message, scale = frames.units, frames.earned, earn.message, earn.scale[centre]
-    _open(stars, earn, frames, centre)
+    units, partial, message, scale = frames.units, frames.partial, cost.message, cost.scale[centre]
+    _open(stars, cost, frames, centre)
     work, level = size[0] + 1, 0
     while level >= 0:
         if at[level] < 0:
             work += size[level]
-            bound = _weigh(stars, earn, frames, centre, level, bar)
+            bound = _weigh(stars, cost, frames, centre, level, bar)
             if level == 0:
                 findings.limits[centre] = bound
                 if bound <= bar:
@@ -157,7 +161,7 @@ def _search(
         if work > patience or row == len(findings.reduced_costs):
             return work
         if level == degree:
-            value = earned[level] + _evaluate(units[level], earn.links, earn.reach, earn.weight)
+            value = partial[level] + _evaluate(units[level], cost.links, cost.reach, cost.weight)
             if value > bar and not _closes(stars, centre, chosen[:degree]):
                 _record(findings, row, centre, chosen[:degree], value)
                 row, bar = (row + 1, bar) if every else (row, value)
@@ -169,7 +173,7 @@ def _search(
             level -= 1
         elif ceiling[level, place] > bar:
             other = chosen[level] = candidates[level, place]
-            earned[level + 1] = earned[level] + frames.arcs[other]
+            partial[level + 1] = partial[level] + frames.arcs[other]
             for unit in range(units.shape[1]):
                 units[level + 1, unit] = units[level, unit]
             for unit in range(message.shape[1]):
@@ -183,26 +187,26 @@ def _search(
 
 
 @helper
-def _open(stars: Stars, earn: ReducedCost, frames: Frames, centre: int) -> None:
+def _open(stars: StarArrays, cost: ReducedCost, frames: Frames, centre: int) -> None:
     """Fill the first frame. Candidates are sorted by label, as the slots are."""
     labels, need, size = len(stars.least), frames.need[0], 0
-    frames.earned[0] = earn.own[centre]
-    for unit in range(len(earn.weight)):
-        frames.units[0, unit] = earn.offset[centre, unit]
+    frames.partial[0] = cost.own[centre]
+    for unit in range(len(cost.weight)):
+        frames.units[0, unit] = cost.offset[centre, unit]
     for label in range(labels):
         need[label] = max(stars.need[centre, label], stars.least[label])
     for index in range(stars.start[centre * labels], stars.start[(centre + 1) * labels]):
         other = stars.partners[index]
         if stars.allowed[other] and _fits(need, stars.need[other], stars.nodes):
-            arcs = earn.arcs[centre, stars.end[other]] - earn.arcs[other, stars.end[centre]]
-            frames.arcs[other] = arcs + earn.scale[centre] * earn.sent[other]
+            arcs = cost.arcs[centre, stars.end[other]] - cost.arcs[other, stars.end[centre]]
+            frames.arcs[other] = arcs + cost.scale[centre] * cost.sent[other]
             frames.candidates[0, size] = other
             size += 1
     frames.size[0], frames.at[0] = size, -1
 
 
 @helper
-def _narrow(stars: Stars, frames: Frames, level: int, label: int, bar: float) -> None:
+def _narrow(stars: StarArrays, frames: Frames, level: int, label: int, bar: float) -> None:
     """Hand down the candidates from the one just chosen on, so that each multiset is met once."""
     need, candidates, ceiling, size, total = frames.need[level], frames.candidates, frames.ceiling, 0, 0
     for index in range(len(need)):
@@ -219,23 +223,23 @@ def _narrow(stars: Stars, frames: Frames, level: int, label: int, bar: float) ->
 
 
 @helper
-def _weigh(stars: Stars, earn: ReducedCost, frames: Frames, centre: int, level: int, bar: float) -> float:
-    """Bound the neighbourhoods that extend a frame, and those that do so with each candidate.
+def _weigh(stars: StarArrays, cost: ReducedCost, frames: Frames, centre: int, level: int, bar: float) -> float:
+    """Bound the neighbourhoods that extend a frame, and in `ceiling` those that do so with each candidate.
 
-    A ReLU of a sum is at most the sum of the ReLUs of its parts, however its constant is shared out. The knots share
-    it so that every open slot's range is cut in the same proportion, which is never worse than the secant.
+    The knots cut every open slot's range in the proportion in which zero cuts the unit's, which is never worse than
+    the secant.
     """
     candidates, ceiling, size = frames.candidates[level], frames.ceiling[level], frames.size[level]
     low, high, slope, bend, knot = frames.work[0], frames.work[1], frames.work[2], frames.work[3], frames.work[4]
-    message, label, slots, scale = earn.message, stars.label, stars.slots[centre], earn.scale[centre]
+    message, label, slots, scale = cost.message, stars.label, stars.slots[centre], cost.scale[centre]
     frames.at[level], frames.size[level] = 0, 0
-    if not _ranges(stars, earn, frames, centre, level, size):
+    if not _ranges(stars, cost, frames, centre, level, size):
         return -np.inf
-    bound, place, best = frames.earned[level] + _linearise(earn, frames.units[level], low, high, slope, bend), 0, 0.0
+    bound, place, best = frames.partial[level] + _linearise(cost, frames.units[level], low, high, slope, bend), 0, 0.0
     for slot in range(level, stars.degree[centre]):
         if slot == level or slots[slot] != slots[slot - 1]:
             first, best, least, most = place, -np.inf, frames.least[slot], frames.most[slot]
-            for unit in range(earn.plain):
+            for unit in range(cost.plain):
                 part = low[unit] / (low[unit] - high[unit]) if bend[unit] > 0 else 0.0
                 knot[unit] = least[unit] + part * (most[unit] - least[unit])
             while place < size and label[candidates[place]] == slots[slot]:
@@ -257,10 +261,10 @@ def _weigh(stars: Stars, earn: ReducedCost, frames: Frames, centre: int, level: 
 
 
 @helper
-def _ranges(stars: Stars, earn: ReducedCost, frames: Frames, centre: int, level: int, size: int) -> bool:
+def _ranges(stars: StarArrays, cost: ReducedCost, frames: Frames, centre: int, level: int, size: int) -> bool:
     """Find the range of each open slot's message and of the units' totals. Say whether every slot can be had."""
     candidates, slots, low, high = frames.candidates[level], stars.slots[centre], frames.work[0], frames.work[1]
-    width, place, first = earn.message.shape[1], 0, level
+    width, place, first = cost.message.shape[1], 0, level
     for unit in range(len(low)):
         low[unit] = high[unit] = frames.units[level, unit]
     for slot in range(level, stars.degree[centre]):
@@ -272,21 +276,21 @@ def _ranges(stars: Stars, earn: ReducedCost, frames: Frames, centre: int, level:
             for unit in range(width):
                 least[unit], most[unit] = np.inf, -np.inf
             while place < size and stars.label[candidates[place]] == slots[slot]:
-                row = earn.message[candidates[place]]
+                row = cost.message[candidates[place]]
                 for unit in range(width):
                     least[unit] = row[unit] if row[unit] < least[unit] else least[unit]
                     most[unit] = row[unit] if row[unit] > most[unit] else most[unit]
                 place += 1
         for unit in range(width):
-            low[unit] += earn.scale[centre] * least[unit]
-            high[unit] += earn.scale[centre] * most[unit]
+            low[unit] += cost.scale[centre] * least[unit]
+            high[unit] += cost.scale[centre] * most[unit]
     return True
 
 
 @helper
-def _linearise(earn: ReducedCost, base: Floats, low: Floats, high: Floats, slope: Floats, bend: Floats) -> float:
-    """Bound what the units earn by the value returned, `slope` times the open messages, and `bend` times some ReLUs."""
-    links, reach, units, intercept = earn.links, earn.reach, len(base), 0.0
+def _linearise(cost: ReducedCost, base: Floats, low: Floats, high: Floats, slope: Floats, bend: Floats) -> float:
+    """Bound what the units add by the value returned, `slope` times the open messages, and `bend` times some ReLUs."""
+    links, reach, units, intercept = cost.links, cost.reach, len(base), 0.0
     for unit in range(units):
         least, most = max(low[unit], 0.0), max(high[unit], 0.0)
         for later in range(reach[unit], units):
@@ -294,24 +298,24 @@ def _linearise(earn: ReducedCost, base: Floats, low: Floats, high: Floats, slope
             low[later] += link * (least if link > 0 else most)
             high[later] += link * (most if link > 0 else least)
     for unit in range(units - 1, -1, -1):
-        pull = bend[unit] = 0.0
+        factor = bend[unit] = 0.0
         if high[unit] > 0:
-            pull = earn.weight[unit]
+            factor = cost.weight[unit]
             for later in range(reach[unit], units):
-                pull += links[unit, later] * slope[later]
-            if low[unit] < 0 and pull > 0 and unit < earn.plain:
-                pull, bend[unit] = 0.0, pull
+                factor += links[unit, later] * slope[later]
+            if low[unit] < 0 and factor > 0 and unit < cost.plain:
+                factor, bend[unit] = 0.0, factor
             elif low[unit] < 0:
-                pull *= high[unit] / (high[unit] - low[unit])
-                intercept -= max(pull, 0.0) * low[unit]
-        slope[unit] = pull
-        intercept += pull * base[unit]
+                factor *= high[unit] / (high[unit] - low[unit])
+                intercept -= max(factor, 0.0) * low[unit]
+        slope[unit] = factor
+        intercept += factor * base[unit]
     return intercept
 
 
 @helper
 def _evaluate(inputs: Floats, links: Floats, reach: Ints, weight: Floats) -> float:
-    """What the units earn. Overwrites `inputs`."""
+    """What the units cost. Overwrites `inputs`."""
     total = 0.0
     for unit in range(len(weight)):
         output = inputs[unit] if inputs[unit] > 0 else 0.0
@@ -348,7 +352,7 @@ def _fits(need: Ints, other: Ints, nodes: int) -> bool:
 
 
 @helper
-def _closes(stars: Stars, centre: int, chosen: Ints) -> bool:
+def _closes(stars: StarArrays, centre: int, chosen: Ints) -> bool:
     """Whether the neighbourhood's component ends within two steps, short of the size that it must have."""
     size, onward = 1, 0
     for other in chosen:
