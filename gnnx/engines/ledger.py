@@ -9,7 +9,7 @@ A bound from gnnx's own arithmetic that a graph beats is a bug. One that rests o
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -43,6 +43,8 @@ class Standing:
     `found` is sorted, best first, and may hold one graph more than was asked for, as the witness of a tie.
     `open` counts the open branch-and-bound nodes, where that is known. `doubt` says why a bound was withheld.
     Once `rest` relies on a solver, `fallback` is the bound that does not, and `refuted` counts the returns to it.
+    Near a source graph, `cleared` is the most edits within which no allowed graph scores above 0, and `singles` has
+    the best objective that one edit gives at each of its nodes.
     """
 
     found: tuple[Found, ...] = ()
@@ -53,6 +55,8 @@ class Standing:
     doubt: str | None = None
     fallback: float | None = None
     refuted: int = 0
+    cleared: int = -1
+    singles: tuple[float, ...] = ()
 
     def value(self, rank: int) -> float:
         """The objective at a rank, counted from 1, or minus infinity without a graph."""
@@ -173,9 +177,9 @@ class Ledger:
         rest = standing.rest if standing.fallback is None else standing.fallback
         self._update(replace(standing, rest=rest, doubt=doubt, refuted=standing.refuted + 1))
 
-    def withhold(self, doubt: str) -> None:
-        """Say why a bound was not taken. The reason is dropped if the question is settled all the same."""
-        self._update(replace(self.standing, doubt=doubt))
+    def note(self, **fields: Any) -> None:
+        """Set fields of the standing. A `doubt` is dropped if the question is settled all the same."""
+        self._update(replace(self.standing, **fields))
 
     def count(self, explored: int, fraction: float | None = None, open: int | None = None) -> None:
         """Add to the tally of branch-and-bound nodes or graphs, and say what share is done and how many are open."""
@@ -219,6 +223,8 @@ class Ledger:
 
 def _as_input(problem: Problem, graph: Graph) -> Graph:
     """The graph with one label for all that the model cannot tell apart: the graph itself, if it tells all apart."""
+    if (own := getattr(problem, "as_input", None)) is not None:  # a problem with its own featuriser knows better
+        return own(graph)
     nodes, edges = problem.node_inputs, problem.edge_inputs
     if len(set(nodes)) < len(nodes):
         graph = replace(graph, features=np.array(nodes, dtype=np.float64)[graph.features.argmax(axis=1), None])

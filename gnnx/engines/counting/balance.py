@@ -10,37 +10,37 @@ Its key is `(p * group_count + q) * edge_types + t`, with p < q if the groups ar
 import numpy as np
 from scipy import sparse
 
-from gnnx.engines.counting.colours import Colouring, Family, Neighbourhoods
+from gnnx.engines.counting.colours import ColourScheme, Family, HoodColours
 from gnnx.graphs.graph import Floats, Ints
 
 
-def entries(colouring: Colouring, hoods: Neighbourhoods, family: Family) -> tuple[Ints, Ints, Floats]:
+def entries(scheme: ColourScheme, hoods: HoodColours, family: Family) -> tuple[Ints, Ints, Floats]:
     """The key, column and coefficient of every entry in the rows between two levels. Repeats add up."""
-    hood, own, other, edge = colouring.arcs(hoods)
-    first, second = colouring.groups[family[0]], colouring.groups[family[1]]
+    hood, own, other, edge = scheme.arcs(hoods)
+    first, second = scheme.groups[family[0]], scheme.groups[family[1]]
     p, q = np.append(first[own], first[other]), np.append(second[other], second[own])
     keys, keep = (
-        (p * colouring.group_count + q) * colouring.edge_types + np.tile(edge, 2),
+        (p * scheme.group_count + q) * scheme.edge_types + np.tile(edge, 2),
         (p < q) | (family[0] != family[1]),
     )
     return keys[keep], np.tile(hood, 2)[keep], np.repeat([1.0, -1.0], len(hood))[keep]
 
 
-def matrix(colouring: Colouring, hoods: Neighbourhoods, keys: Ints, families: list[Family]) -> sparse.csr_array:
+def matrix(scheme: ColourScheme, hoods: HoodColours, keys: Ints, families: list[Family]) -> sparse.csr_array:
     """The rows with these keys, with a column for each neighbourhood."""
     if not len(keys):
         return sparse.csr_array((0, len(hoods)))
-    key, hood, sign = map(np.concatenate, zip(*(entries(colouring, hoods, each) for each in families), strict=True))
+    key, hood, sign = map(np.concatenate, zip(*(entries(scheme, hoods, each) for each in families), strict=True))
     order = np.argsort(keys)
     row = order[np.minimum(np.searchsorted(keys[order], key), len(keys) - 1)]
     held = keys[row] == key
     return sparse.csr_array((sign[held], (row[held], hood[held])), shape=(len(keys), len(hoods)))
 
 
-def broken(colouring: Colouring, hoods: Neighbourhoods, counts: Floats, held: Ints) -> Ints:
+def broken(scheme: ColourScheme, hoods: HoodColours, counts: Floats, held: Ints) -> Ints:
     """The keys of rows, other than those `held`, that the counts break, from the coarsest family that has any."""
-    for family in colouring.families:
-        key, hood, sign = entries(colouring, hoods, family)
+    for family in scheme.families:
+        key, hood, sign = entries(scheme, hoods, family)
         keys, row = np.unique(key, return_inverse=True)
         fresh = np.setdiff1d(keys[np.abs(np.bincount(row, sign * counts[hood])) > 1e-6], held)
         if len(fresh):
@@ -48,26 +48,26 @@ def broken(colouring: Colouring, hoods: Neighbourhoods, counts: Floats, held: In
     return held[:0]
 
 
-def arc_prices(colouring: Colouring, keys: Ints, prices: Floats) -> Floats:
+def arc_prices(scheme: ColourScheme, keys: Ints, prices: Floats) -> Floats:
     """The rows, weighed and summed, as a table D with a row for each colour.
 
     An arc of type t from colour c to d adds `D[c, ends(d) + t] - D[d, ends(c) + t]` to a reduced cost.
     """
-    types, groups = colouring.edge_types, colouring.groups
-    coarse = groups[colouring.families[-1][1]]
+    types, groups = scheme.edge_types, scheme.groups
+    coarse = groups[scheme.families[-1][1]]
     count = int(coarse.max()) + 1
-    table = np.zeros((colouring.group_count, count, types))
-    table[*np.divmod(keys // types, colouring.group_count), keys % types] = prices
+    table = np.zeros((scheme.group_count, count, types))
+    table[*np.divmod(keys // types, scheme.group_count), keys % types] = prices
     member = np.zeros(count, dtype=np.int64)
-    member[coarse] = np.arange(colouring.colours)
-    summed = np.asarray(sum(table[:, groups[b, member]][groups[a]] for a, b in colouring.families))
-    return summed.reshape(colouring.colours, -1)
+    member[coarse] = np.arange(scheme.colours)
+    summed = np.asarray(sum(table[:, groups[b, member]][groups[a]] for a, b in scheme.families))
+    return summed.reshape(scheme.colours, -1)
 
 
-def ends(colouring: Colouring) -> Ints:
+def ends(scheme: ColourScheme) -> Ints:
     """Where each colour's columns start in the table. They are its group's, at the finest level on a family's right."""
-    return colouring.groups[colouring.families[-1][1]] * colouring.edge_types
+    return scheme.groups[scheme.families[-1][1]] * scheme.edge_types
 
 
-def table_width(colouring: Colouring) -> int:
-    return int(ends(colouring).max()) + colouring.edge_types
+def table_width(scheme: ColourScheme) -> int:
+    return int(ends(scheme).max()) + scheme.edge_types

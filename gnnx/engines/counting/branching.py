@@ -27,8 +27,8 @@ def split(master: Master, solution: MasterSolution, subproblem: Subproblem, cuto
         return subproblem.split_unit(int(excess.argmax()))
     if (system := _fractional(systems)) is not None:
         return subproblem.split_system(system, math.floor(systems[system]))
-    groups, n = master.colouring.groups, master.table.nodes
-    ranges = np.tile([0, n], (master.colouring.group_count, 1))
+    groups, n = master.scheme.groups, master.table.nodes
+    ranges = np.tile([0, n], (master.scheme.group_count, 1))
     ranges[list(subproblem.counts)] = list(subproblem.counts.values())
     members = groups[:, master.hoods.centre].ravel()
     counts = np.bincount(members, np.tile(solution.counts, len(groups)), len(ranges)).clip(*ranges.T)

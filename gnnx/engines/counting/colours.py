@@ -22,7 +22,7 @@ Family = tuple[int, int]  # two levels of groups
 
 
 @dataclass(frozen=True, eq=False)
-class Neighbourhoods:
+class HoodColours:
     """A row for each: its own colour, then the colour of the neighbour in each slot, padded with -1."""
 
     members: Ints
@@ -30,11 +30,11 @@ class Neighbourhoods:
     def __len__(self) -> int:
         return len(self.members)
 
-    def __getitem__(self, rows: Ints | Bools | slice) -> "Neighbourhoods":
-        return Neighbourhoods(self.members[rows])
+    def __getitem__(self, rows: Ints | Bools | slice) -> "HoodColours":
+        return HoodColours(self.members[rows])
 
-    def __add__(self, other: "Neighbourhoods") -> "Neighbourhoods":
-        return Neighbourhoods(np.vstack([self.members, other.members]))
+    def __add__(self, other: "HoodColours") -> "HoodColours":
+        return HoodColours(np.vstack([self.members, other.members]))
 
     @property
     def centre(self) -> Ints:
@@ -105,7 +105,7 @@ def fitting(space: GraphSpace, label: Ints, sees: Ints) -> Bools:
     return keep
 
 
-class Colouring:
+class ColourScheme:
     """The stars that a space allows, and the colours that a network tells apart: stars if `deep`, else labels.
 
     Star s has the label `star_label[s]` and `sees[s, u]` neighbours of label u. A node of colour c needs `need[c, u]`
@@ -181,12 +181,12 @@ class Colouring:
         order = np.argsort(key, kind="stable")
         return np.searchsorted(key[order], np.arange(self.colours * self.labels + 1)), np.concatenate(items)[order]
 
-    def arcs(self, hoods: Neighbourhoods) -> tuple[Ints, Ints, Ints, Ints]:
+    def arcs(self, hoods: HoodColours) -> tuple[Ints, Ints, Ints, Ints]:
         """For each neighbour in each neighbourhood: its row, the centre's colour, its own, and the edge's type."""
         hood, slot = np.nonzero(hoods.around >= 0)
         return hood, hoods.centre[hood], hoods.around[hood, slot], self.edge_type[hoods.centre[hood], slot]
 
-    def sees_of(self, hoods: Neighbourhoods) -> Ints:
+    def sees_of(self, hoods: HoodColours) -> Ints:
         """How many neighbours of each label each centre has."""
         if self.deep:
             return self.sees[hoods.centre]

@@ -6,7 +6,7 @@ import numpy as np
 
 from gnnx.clock import Clock
 from gnnx.engines.counting import balance, kernel, listing, shape
-from gnnx.engines.counting.colours import Neighbourhoods
+from gnnx.engines.counting.colours import HoodColours
 from gnnx.engines.counting.pricing import ListedPricer, Pricer, Prices
 from gnnx.engines.counting.relus import ReluBuilder, unit_count
 from gnnx.engines.counting.subproblem import Subproblem
@@ -25,11 +25,11 @@ class LastRound:
     """The terms of a neighbourhood as ReLUs of its centre's rows and the sum of its neighbours' messages."""
 
     def __init__(self, table: Contributions) -> None:
-        colouring, values, last = table.colouring, table.colour_values(), shape.last_round(table.network)
+        scheme, values, last = table.scheme, table.colour_values(), shape.last_round(table.network)
         sums = [each for each in last if isinstance(each, ops.Aggregate)]
         rest = [each for each in last if each not in sums] + [table.drive]
         own = list(dict.fromkeys(x for each in rest for x in each.sources if x not in last))
-        tallies = table.limits.tallies(np.arange(colouring.colours), colouring.sees)
+        tallies = table.limits.tallies(np.arange(scheme.colours), scheme.sees)
         builder = ReluBuilder([tallies.shape[1], *(each.width for each in (*own, *sums))], unit_count(rest))
         known = dict(zip((*own, *sums), builder.inputs[1:], strict=True))
         builder.extend(known, rest)
@@ -39,7 +39,7 @@ class LastRound:
         sent = np.hstack([values[shape.sender(each) or each] for each in sums])
         self.offset = centres @ self.form.inputs[: centres.shape[1]] + self.form.bias
         self.message = sent @ self.form.inputs[centres.shape[1] :]
-        self.scale = 1 / np.maximum(colouring.degree, 1) if sums[0].how == "mean" else np.ones(colouring.colours)
+        self.scale = 1 / np.maximum(scheme.degree, 1) if sums[0].how == "mean" else np.ones(scheme.colours)
 
     def reduced_costs(self, prices: Prices) -> kernel.ReducedCost:
         """The kernel's form of the prices, with only the units that they depend on."""
@@ -74,40 +74,40 @@ class CompiledPricer:
 
     @classmethod
     def of(cls, table: Contributions, clock: Clock) -> "CompiledPricer":
-        colouring, space = table.colouring, table.colouring.space
+        scheme, space = table.scheme, table.scheme.space
         stars = kernel.StarArrays(
-            np.ascontiguousarray(colouring.label),
-            np.ascontiguousarray(balance.ends(colouring)),
-            colouring.degree,
-            colouring.passable,
-            colouring.onward,
-            colouring.slots,
-            colouring.need,
-            *colouring.partners,
-            allowed=np.ones(colouring.colours, dtype=bool),
-            least=np.ascontiguousarray(colouring.label_range[:, 0]),
+            np.ascontiguousarray(scheme.label),
+            np.ascontiguousarray(balance.ends(scheme)),
+            scheme.degree,
+            scheme.passable,
+            scheme.onward,
+            scheme.slots,
+            scheme.need,
+            *scheme.partners,
+            allowed=np.ones(scheme.colours, dtype=bool),
+            least=np.ascontiguousarray(scheme.label_range[:, 0]),
             nodes=space.nodes,
-            component=colouring.component,
+            component=scheme.component,
         )
         return cls(table, LastRound(table), stars, clock)
 
     def within(self, subproblem: Subproblem) -> "CompiledPricer":
-        colouring = self.table.colouring
-        allowed = subproblem.admits(colouring, np.arange(colouring.colours)[:, None], colouring.need)
-        least = np.ascontiguousarray(subproblem.label_range(colouring.labels)[:, 0])
+        scheme = self.table.scheme
+        allowed = subproblem.admits(scheme, np.arange(scheme.colours)[:, None], scheme.need)
+        least = np.ascontiguousarray(subproblem.label_range(scheme.labels)[:, 0])
         return replace(self, stars=self.stars._replace(allowed=allowed, least=least))
 
     def among(self, colours: Ints) -> Pricer:
         """The neighbourhoods made of these colours alone, listed if they are few enough."""
-        allowed = np.isin(np.arange(self.table.colouring.colours), colours)
+        allowed = np.isin(np.arange(self.table.scheme.colours), colours)
         narrowed = replace(self, stars=self.stars._replace(allowed=allowed))
         return narrowed.above(self._plain(np.zeros(self.table.size)), -1.0)
 
     def largest(self, weights: Floats) -> Floats:
-        room = self.table.colouring.colours + 1
+        room = self.table.scheme.colours + 1
         return np.array([self._sweep(self._plain(row), -np.inf, LOOSE, room).limits.max() for row in weights])
 
-    def price(self, prices: Prices, least: float) -> tuple[float, Neighbourhoods]:
+    def price(self, prices: Prices, least: float) -> tuple[float, HoodColours]:
         findings = self._sweep(prices, least, SHARE, BATCH)
         return findings.limits.max(), _kinds(findings)
 
@@ -116,15 +116,15 @@ class CompiledPricer:
         if findings.limits.max() > least:
             return self
         hoods = _kinds(findings)
-        return ListedPricer.of(self.table, hoods[listing.possible(self.table.colouring, hoods)])
+        return ListedPricer.of(self.table, hoods[listing.possible(self.table.scheme, hoods)])
 
     def _plain(self, weights: Floats) -> Prices:
-        colours = self.table.colouring.colours
-        return Prices(weights, np.zeros(colours), np.zeros((colours, balance.table_width(self.table.colouring))))
+        colours = self.table.scheme.colours
+        return Prices(weights, np.zeros(colours), np.zeros((colours, balance.table_width(self.table.scheme))))
 
     def _sweep(self, prices: Prices, bar: float, share: float, room: int) -> kernel.Findings:
         """Bound every centre, then search them from the highest bound down. The limits hold wherever that stops."""
-        members = np.empty((room, 1 + self.table.colouring.width), dtype=np.int64)
+        members = np.empty((room, 1 + self.table.scheme.width), dtype=np.int64)
         limits = np.where(self.stars.allowed, np.inf, -np.inf)
         findings = kernel.Findings(members, np.empty(room), np.zeros(1, dtype=np.int64), limits)
         reduced_costs = self.last_round.reduced_costs(prices)
@@ -138,7 +138,7 @@ class CompiledPricer:
         return findings
 
 
-def _kinds(findings: kernel.Findings) -> Neighbourhoods:
+def _kinds(findings: kernel.Findings) -> HoodColours:
     members = findings.members[: findings.found[0]]
     around = np.sort(members[:, 1:].astype(np.uint64), axis=1).astype(np.int64)  # unsigned, so that padding stays last
-    return Neighbourhoods(np.column_stack([members[:, 0], around]))
+    return HoodColours(np.column_stack([members[:, 0], around]))

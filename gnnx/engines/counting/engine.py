@@ -7,8 +7,8 @@ import numpy as np
 
 from gnnx.clock import Clock
 from gnnx.engines.counting import listing, shape
-from gnnx.engines.counting.colours import Colouring, star_count
-from gnnx.engines.counting.observed import EnvironmentColouring, environment_colouring
+from gnnx.engines.counting.colours import ColourScheme, star_count
+from gnnx.engines.counting.observed import EnvironmentScheme, environment_scheme
 from gnnx.engines.counting.pricing import ListedPricer, Pricer
 from gnnx.engines.counting.terms import Contributions
 from gnnx.engines.counting.tree import Tree
@@ -39,8 +39,8 @@ def suits(problem: Problem) -> bool:
 def prepare(problem: Problem) -> None:
     """Compile or load the kernel, if the problem needs it."""
     if suits(problem) and not _listable(problem):
-        colouring = Colouring(GraphSpace(2, problem.space.features), deep=True)
-        table = Contributions(problem.network, problem.goals[0], colouring)
+        scheme = ColourScheme(GraphSpace(2, problem.space.features), deep=True)
+        table = Contributions(problem.network, problem.goals[0], scheme)
         _compiled(table, Clock()).largest(np.zeros((1, table.size)))
 
 
@@ -58,12 +58,12 @@ def solve(problem: Problem, ledger: Ledger, clock: Clock) -> None:
 def _search(problem: Problem, ledger: Ledger, clock: Clock) -> bool:
     """Branch and price, and say whether it found that there is no graph beyond those offered."""
     space = problem.space
-    colouring = _observed(space) or Colouring(space, deep=shape.depth(problem.network) == 2)
-    if space.edge_range[0] > space.edge_range[1] or not len(colouring.sees):
+    scheme = _observed(space) or ColourScheme(space, deep=shape.depth(problem.network) == 2)
+    if space.edge_range[0] > space.edge_range[1] or not len(scheme.sees):
         return True
-    table = Contributions(problem.network, ledger.goal, colouring)
+    table = Contributions(problem.network, ledger.goal, scheme)
     listed = _listable(problem) or not shape.additive(problem.network)
-    pricer = ListedPricer.of(table, listing.all_neighbourhoods(colouring)) if listed else None
+    pricer = ListedPricer.of(table, listing.all_neighbourhoods(scheme)) if listed else None
     if pricer is not None and not len(pricer):
         return True
     tree = Tree(table, pricer or _compiled(table, clock), ledger, clock)
@@ -90,15 +90,15 @@ def _compiled(table: Contributions, clock: Clock) -> Pricer:
     return CompiledPricer.of(table, clock)
 
 
-def _observed(space: GraphSpace) -> EnvironmentColouring | None:
-    """The colouring by environments, if its neighbourhoods can be listed."""
-    colouring = environment_colouring(space)
-    return colouring if colouring is not None and colouring.neighbourhood_count <= MOST_LISTED else None
+def _observed(space: GraphSpace) -> EnvironmentScheme | None:
+    """The scheme by environments, if its neighbourhoods can be listed."""
+    scheme = environment_scheme(space)
+    return scheme if scheme is not None and scheme.neighbourhood_count <= MOST_LISTED else None
 
 
 def _neighbourhood_count(problem: Problem) -> int:
-    if (colouring := _observed(problem.space)) is not None:
-        return colouring.neighbourhood_count
+    if (scheme := _observed(problem.space)) is not None:
+        return scheme.neighbourhood_count
     return listing.neighbourhood_count(problem.space, deep=shape.depth(problem.network) == 2)
 
 

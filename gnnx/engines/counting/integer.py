@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from gnnx.engines.counting import balance
-from gnnx.engines.counting.pricing import Catalogue
+from gnnx.engines.counting.pricing import ColumnPool
 from gnnx.engines.counting.rows import HeadRows
 from gnnx.engines.counting.subproblem import Subproblem
 from gnnx.graphs.graph import Floats, Ints
@@ -18,18 +18,18 @@ from gnnx.linear.program import Program
 
 
 class CountingModel:
-    """Every graph of the subproblem that holds only the catalogue's neighbourhoods is a solution, at its own score.
+    """Every graph of the subproblem that holds only the pool's neighbourhoods is a solution, at its own score.
 
     The rows are gathered as dense blocks, each a map from the first of a run of variables to their coefficients.
     """
 
-    def __init__(self, catalogue: Catalogue, subproblem: Subproblem, rows: HeadRows) -> None:
-        self.program, self.hoods = Program(), catalogue.hoods
-        self.colouring, self.nodes = catalogue.table.colouring, catalogue.table.nodes
+    def __init__(self, pool: ColumnPool, subproblem: Subproblem, rows: HeadRows) -> None:
+        self.program, self.hoods = Program(), pool.hoods
+        self.scheme, self.nodes = pool.table.scheme, pool.table.nodes
         self._bounds = np.zeros((3, 0))  # each variable's least, its most, and whether it is whole
         self._blocks: list[tuple[dict[int, Floats], ArrayLike, ArrayLike]] = []
         self._variables(np.zeros(len(self.hoods)), self.nodes)
-        objective = self._head(catalogue.terms, subproblem, rows)
+        objective = self._head(pool.terms, subproblem, rows)
         self._groups(subproblem)
         self._edges()
         self._presence()
@@ -62,17 +62,17 @@ class CountingModel:
     def _groups(self, subproblem: Subproblem) -> None:
         self._blocks.append(({0: np.ones((1, len(self.hoods)))}, self.nodes, self.nodes))
         groups, ranges = np.array(list(subproblem.counts)), np.array(list(subproblem.counts.values()))
-        inside = (self.colouring.groups[:, self.hoods.centre] == groups[:, None, None]).any(axis=1)
+        inside = (self.scheme.groups[:, self.hoods.centre] == groups[:, None, None]).any(axis=1)
         limited = (ranges != (0, self.nodes)).any(axis=1)
         self._blocks.append(({0: inside[limited]}, *ranges[limited].T))
 
     def _edges(self) -> None:
         """Edges between two colours are seen alike from both, and those within a colour have two ends."""
-        colouring, family = self.colouring, (len(self.colouring.groups) - 1,) * 2
-        keys = np.unique(balance.entries(colouring, self.hoods, family)[0])
-        self._blocks.append(({0: balance.matrix(colouring, self.hoods, keys, [family]).toarray()}, 0.0, 0.0))
-        hood, own, other, edge = colouring.arcs(self.hoods)
-        sorts, row = np.unique((own * colouring.edge_types + edge)[own == other], return_inverse=True)
+        scheme, family = self.scheme, (len(self.scheme.groups) - 1,) * 2
+        keys = np.unique(balance.entries(scheme, self.hoods, family)[0])
+        self._blocks.append(({0: balance.matrix(scheme, self.hoods, keys, [family]).toarray()}, 0.0, 0.0))
+        hood, own, other, edge = scheme.arcs(self.hoods)
+        sorts, row = np.unique((own * scheme.edge_types + edge)[own == other], return_inverse=True)
         ends = np.zeros((len(sorts), len(self.hoods)))
         np.add.at(ends, (row, hood[own == other]), 1.0)
         odd = (ends % 2)[(ends % 2).any(axis=1)]

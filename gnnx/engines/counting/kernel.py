@@ -12,18 +12,13 @@ then at most a sum over the open slots, and the best candidate for each slot bou
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
 
 from gnnx.graphs.graph import Bools, Floats, Ints
-
-# Nothing here allocates, so reference counts are left out. Infinities keep their meaning.
-OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "_nrt": False, "error_model": "numpy"}
-helper = register_jitable(**OPTIONS)
+from gnnx.jit import helper, kernel, reducing
 
 
 class StarArrays(NamedTuple):
-    """The colouring's arrays, with the stars and the least count of each label that a subproblem allows."""
+    """The scheme's arrays, with the stars and the least count of each label that a subproblem allows."""
 
     label: Ints
     end: Ints
@@ -100,7 +95,7 @@ class Frames(NamedTuple):
         return cls(totals, np.zeros(depth), need, candidates, ceiling, size, at, chosen, least, most, arcs, work)
 
 
-@njit(cache=True, **OPTIONS)
+@kernel
 def sweep(
     stars: StarArrays,
     cost: ReducedCost,
@@ -222,7 +217,7 @@ def _narrow(stars: StarArrays, frames: Frames, level: int, label: int, bar: floa
     frames.size[level] = size
 
 
-@helper
+@reducing
 def _weigh(stars: StarArrays, cost: ReducedCost, frames: Frames, centre: int, level: int, bar: float) -> float:
     """Bound the neighbourhoods that extend a frame, and in `ceiling` those that do so with each candidate.
 
@@ -260,7 +255,7 @@ def _weigh(stars: StarArrays, cost: ReducedCost, frames: Frames, centre: int, le
     return bound
 
 
-@helper
+@reducing
 def _ranges(stars: StarArrays, cost: ReducedCost, frames: Frames, centre: int, level: int, size: int) -> bool:
     """Find the range of each open slot's message and of the units' totals. Say whether every slot can be had."""
     candidates, slots, low, high = frames.candidates[level], stars.slots[centre], frames.work[0], frames.work[1]
@@ -287,7 +282,7 @@ def _ranges(stars: StarArrays, cost: ReducedCost, frames: Frames, centre: int, l
     return True
 
 
-@helper
+@reducing
 def _linearise(cost: ReducedCost, base: Floats, low: Floats, high: Floats, slope: Floats, bend: Floats) -> float:
     """Bound what the units add by the value returned, `slope` times the open messages, and `bend` times some ReLUs."""
     links, reach, units, intercept = cost.links, cost.reach, len(base), 0.0
@@ -313,7 +308,7 @@ def _linearise(cost: ReducedCost, base: Floats, low: Floats, high: Floats, slope
     return intercept
 
 
-@helper
+@reducing
 def _evaluate(inputs: Floats, links: Floats, reach: Ints, weight: Floats) -> float:
     """What the units cost. Overwrites `inputs`."""
     total = 0.0

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from gnnx.engines.counting import balance
-from gnnx.engines.counting.colours import Neighbourhoods
+from gnnx.engines.counting.colours import HoodColours
 from gnnx.engines.counting.pricing import Prices
 from gnnx.engines.counting.rows import HeadRows
 from gnnx.engines.counting.subproblem import Subproblem
@@ -65,10 +65,10 @@ class Master:
         self, highs: highspy.Highs, table: Contributions, subproblem: Subproblem, rows: HeadRows, penalty: float
     ) -> None:
         self.highs, self.table, self.rows, self.penalty = highs, table, rows, penalty
-        self.colouring, n = table.colouring, table.nodes
+        self.scheme, n = table.scheme, table.nodes
         counts = {group: part for group, part in subproblem.counts.items() if part != (0, n)}
         self.groups = np.array(list(counts), dtype=np.int64)
-        self.hoods = Neighbourhoods(np.zeros((0, 1 + self.colouring.width), dtype=np.int64))
+        self.hoods = HoodColours(np.zeros((0, 1 + self.scheme.width), dtype=np.int64))
         self.terms = np.zeros((0, table.size))
         self.keys = np.zeros(0, dtype=np.int64)
         self.lower = np.concatenate([rows.lower, [part[0] for part in counts.values()], [n]])
@@ -85,15 +85,15 @@ class Master:
             np.append(np.flatnonzero(rows.terms.any(axis=1)), len(rows.lower) + np.arange(len(counts) + 1))
         )
 
-    def add_columns(self, hoods: Neighbourhoods) -> int:
+    def add_columns(self, hoods: HoodColours) -> int:
         """Add those that are new, and say how many were."""
         hoods = hoods[np.array([row.tobytes() not in self._known for row in hoods.members], dtype=bool)]
         if not len(hoods):
             return 0
         self._known.update(row.tobytes() for row in hoods.members)
         terms, zeros = self.table.terms(hoods), np.zeros(len(hoods))
-        inside = (self.colouring.groups[:, hoods.centre] == self.groups[:, None, None]).any(axis=1)
-        balanced = balance.matrix(self.colouring, hoods, self.keys, self.colouring.families).toarray()
+        inside = (self.scheme.groups[:, hoods.centre] == self.groups[:, None, None]).any(axis=1)
+        balanced = balance.matrix(self.scheme, hoods, self.keys, self.scheme.families).toarray()
         columns = sparse.csc_array(np.vstack([self.rows.terms @ terms.T, inside, zeros + 1, balanced]))
         self._count_columns = np.append(self._count_columns, self._append(zeros, zeros, zeros + np.inf, columns))
         self.hoods, self.terms = self.hoods + hoods, np.vstack([self.terms, terms])
@@ -102,7 +102,7 @@ class Master:
     def add_balance(self, keys: Ints) -> None:
         if not len(keys):
             return
-        rows, zeros = balance.matrix(self.colouring, self.hoods, keys, self.colouring.families), np.zeros(len(keys))
+        rows, zeros = balance.matrix(self.scheme, self.hoods, keys, self.scheme.families), np.zeros(len(keys))
         shape = (len(keys), self.highs.getNumCol())
         self._add_rows(
             zeros, zeros, sparse.csr_array((rows.data, self._count_columns[rows.indices], rows.indptr), shape)
@@ -138,7 +138,7 @@ class Master:
         head, groups, nodes, balanced = np.split(duals, np.cumsum([len(rows.lower), len(self.groups), 1]))
         reduced = -head @ rows.variables
         reduced[-1] += 1.0
-        by_group = np.zeros(self.colouring.group_count)
+        by_group = np.zeros(self.scheme.group_count)
         by_group[self.groups] = groups
         parts = np.append(duals * sides, np.maximum(reduced * rows.least, reduced * rows.most))
         return MasterSolution(
@@ -149,8 +149,8 @@ class Master:
             base=float(parts.sum() + ROUNDING * np.abs(parts).sum()) * rows.unit,
             prices=Prices(
                 -head @ rows.terms * rows.unit,
-                -(by_group[self.colouring.groups].sum(axis=0) + nodes) * rows.unit,
-                balance.arc_prices(self.colouring, self.keys, -balanced * rows.unit),
+                -(by_group[self.scheme.groups].sum(axis=0) + nodes) * rows.unit,
+                balance.arc_prices(self.scheme, self.keys, -balanced * rows.unit),
             ),
             secant_duals=np.bincount(rows.caps + 1, head, minlength=self.table.head.units + 1)[1:].astype(np.float64),
             reduced_costs=-np.array(found.col_dual)[self._count_columns],

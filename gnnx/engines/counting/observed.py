@@ -8,7 +8,7 @@ from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
-from gnnx.engines.counting.colours import Colouring, Family, fitting, label_degrees, multisets
+from gnnx.engines.counting.colours import ColourScheme, Family, fitting, label_degrees, multisets
 from gnnx.graphs.environments import Environment, Environments, NodeType
 from gnnx.graphs.graph import Ints
 from gnnx.graphs.rings import Rings
@@ -17,7 +17,7 @@ from gnnx.graphs.space import GraphSpace
 MOST_ENVIRONMENTS = 1500
 
 
-class EnvironmentColouring(Colouring):
+class EnvironmentScheme(ColourScheme):
     """Each environment is in the space's own labels, and has a slot for each of its arms.
 
     Two can adjoin where each has an arm, of the same edge type, to the other's node type.
@@ -68,7 +68,7 @@ class EnvironmentColouring(Colouring):
 
 
 @lru_cache(maxsize=8)
-def environment_colouring(space: GraphSpace) -> EnvironmentColouring | None:
+def environment_scheme(space: GraphSpace) -> EnvironmentScheme | None:
     """None unless the space has environments of radius 1, and few enough of them."""
     environments = space.constraint(Environments)
     if environments is None or environments.radius == 0:
@@ -76,7 +76,7 @@ def environment_colouring(space: GraphSpace) -> EnvironmentColouring | None:
     listed = list(itertools.islice(_in_own_labels(space, environments), 20 * MOST_ENVIRONMENTS))
     distinct = sorted(set(listed))
     whole = len(listed) < 20 * MOST_ENVIRONMENTS and len(distinct) <= MOST_ENVIRONMENTS
-    return EnvironmentColouring(space, distinct) if whole else None
+    return EnvironmentScheme(space, distinct) if whole else None
 
 
 def ring_sizes(space: GraphSpace) -> set[int]:

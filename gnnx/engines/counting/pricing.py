@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from gnnx.engines.counting import balance, listing
-from gnnx.engines.counting.colours import Neighbourhoods
+from gnnx.engines.counting.colours import HoodColours
 from gnnx.engines.counting.subproblem import Subproblem
 from gnnx.engines.counting.terms import Contributions
 from gnnx.graphs.graph import Bools, Floats, Ints
@@ -39,7 +39,7 @@ class Pricer(Protocol):
     def largest(self, weights: Floats) -> Floats:
         """For each row of weights, a limit on its product with the terms of any neighbourhood."""
 
-    def price(self, prices: Prices, least: float) -> tuple[float, Neighbourhoods]:
+    def price(self, prices: Prices, least: float) -> tuple[float, HoodColours]:
         """A limit on every reduced cost, and some of the best neighbourhoods among those above `least`."""
 
     def above(self, prices: Prices, least: float) -> "Pricer":
@@ -47,19 +47,19 @@ class Pricer(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Catalogue:
-    """Neighbourhoods with their terms and their need of labels."""
+class ColumnPool:
+    """HoodColours with their terms and their need of labels."""
 
     table: Contributions
-    hoods: Neighbourhoods
+    hoods: HoodColours
     terms: Floats
     need: Ints
 
     @cached_property
     def arcs(self) -> tuple[Ints, Ints]:
         """Where each neighbour's two prices lie in the flattened table. Padding is priced as the centre: at zero."""
-        colouring, centre = self.table.colouring, self.hoods.members[:, :1]
-        ends, width, edge = balance.ends(colouring), balance.table_width(colouring), colouring.edge_type[centre[:, 0]]
+        scheme, centre = self.table.scheme, self.hoods.members[:, :1]
+        ends, width, edge = balance.ends(scheme), balance.table_width(scheme), scheme.edge_type[centre[:, 0]]
         around = np.where(self.hoods.around < 0, centre, self.hoods.around)
         return centre * width + ends[around] + edge, around * width + ends[centre] + edge
 
@@ -70,45 +70,45 @@ class Catalogue:
 
 
 class ListedPricer:
-    """A pricer that holds all its neighbourhoods: some rows of a catalogue that subproblems share."""
+    """A pricer that holds all its neighbourhoods: some rows of a pool that subproblems share."""
 
-    def __init__(self, whole: Catalogue, rows: Ints) -> None:
+    def __init__(self, whole: ColumnPool, rows: Ints) -> None:
         self._whole, self._rows = whole, rows
 
     @classmethod
-    def of(cls, table: Contributions, hoods: Neighbourhoods) -> "ListedPricer":
-        catalogue = Catalogue(table, hoods, table.terms(hoods), listing.label_need(table.colouring, hoods))
-        return cls(catalogue, np.arange(len(hoods)))
+    def of(cls, table: Contributions, hoods: HoodColours) -> "ListedPricer":
+        pool = ColumnPool(table, hoods, table.terms(hoods), listing.label_need(table.scheme, hoods))
+        return cls(pool, np.arange(len(hoods)))
 
     def __len__(self) -> int:
         return len(self._rows)
 
     @cached_property
-    def catalogue(self) -> Catalogue:
+    def pool(self) -> ColumnPool:
         whole, rows = self._whole, self._rows
         if len(rows) == len(whole.hoods):
             return whole
-        return Catalogue(whole.table, whole.hoods[rows], whole.terms[rows], whole.need[rows])
+        return ColumnPool(whole.table, whole.hoods[rows], whole.terms[rows], whole.need[rows])
 
     def within(self, subproblem: Subproblem) -> "ListedPricer":
         whole, rows = self._whole, self._rows
-        return self._only(subproblem.admits(whole.table.colouring, whole.hoods.members[rows], whole.need[rows]))
+        return self._only(subproblem.admits(whole.table.scheme, whole.hoods.members[rows], whole.need[rows]))
 
     def among(self, colours: Ints) -> "ListedPricer":
-        return self._only(np.asarray(np.isin(self.catalogue.hoods.members, [*colours, -1]).all(axis=1)))
+        return self._only(np.asarray(np.isin(self.pool.hoods.members, [*colours, -1]).all(axis=1)))
 
     def largest(self, weights: Floats) -> Floats:
-        return (weights @ self.catalogue.terms.T).max(axis=1)
+        return (weights @ self.pool.terms.T).max(axis=1)
 
-    def price(self, prices: Prices, least: float) -> tuple[float, Neighbourhoods]:
-        reduced_costs = self.catalogue.reduced_costs(prices)
+    def price(self, prices: Prices, least: float) -> tuple[float, HoodColours]:
+        reduced_costs = self.pool.reduced_costs(prices)
         gaining = np.flatnonzero(reduced_costs > least)
         if len(gaining) > BATCH:
             gaining = gaining[np.argpartition(-reduced_costs[gaining], BATCH)[:BATCH]]
-        return float(reduced_costs.max()), self.catalogue.hoods[gaining]
+        return float(reduced_costs.max()), self.pool.hoods[gaining]
 
     def above(self, prices: Prices, least: float) -> "ListedPricer":
-        return self._only(self.catalogue.reduced_costs(prices) > least)
+        return self._only(self.pool.reduced_costs(prices) > least)
 
     def _only(self, keep: Bools) -> "ListedPricer":
         return ListedPricer(self._whole, self._rows[keep])

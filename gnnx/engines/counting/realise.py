@@ -7,7 +7,7 @@ import numpy as np
 
 from gnnx.clock import Clock
 from gnnx.engines.counting.closure import RingClosure
-from gnnx.engines.counting.colours import Colouring, Neighbourhoods
+from gnnx.engines.counting.colours import ColourScheme, HoodColours
 from gnnx.engines.counting.labelling import edge_labellings
 from gnnx.engines.ledger import ROUNDING, Ledger
 from gnnx.graphs.graph import Graph, Ints
@@ -20,13 +20,13 @@ Want = tuple[int, int]  # an edge's type, and the colour at its other end
 
 
 def offer_graphs(
-    ledger: Ledger, clock: Clock, colouring: Colouring, hoods: Neighbourhoods, counts: Ints, value: float
+    ledger: Ledger, clock: Clock, scheme: ColourScheme, hoods: HoodColours, counts: Ints, value: float
 ) -> bool:
     """Offer graphs with these counts until more would change nothing. Say whether none is left that was not offered."""
     nodes, rng = hoods[np.repeat(np.arange(len(hoods)), counts)], np.random.default_rng(ledger.problem.options.seed)
     steps = FIRST_STEPS * len(nodes)
     while True:
-        wiring = Wiring(colouring, nodes, rng)
+        wiring = Wiring(scheme, nodes, rng)
         for step, graph in enumerate(wiring.search()):
             if graph is not None:
                 ledger.offer(graph)
@@ -46,20 +46,20 @@ def offer_graphs(
 class Wiring:
     """A backtracking search that gives each node the edges and the neighbours' colours that its neighbourhood has."""
 
-    def __init__(self, colouring: Colouring, nodes: Neighbourhoods, rng: np.random.Generator) -> None:
-        self.colouring, self.space, self.rng = colouring, colouring.space, rng
-        self.features = colouring.rows[colouring.label[nodes.centre]]
-        self.types = colouring.types[colouring.label[nodes.centre]]
+    def __init__(self, scheme: ColourScheme, nodes: HoodColours, rng: np.random.Generator) -> None:
+        self.scheme, self.space, self.rng = scheme, scheme.space, rng
+        self.features = scheme.rows[scheme.label[nodes.centre]]
+        self.types = scheme.types[scheme.label[nodes.centre]]
         self.colour: list[int] = nodes.centre.tolist()
         self.hood = [tuple(row) for row in nodes.members.tolist()]
         self.wants: list[Counter[Want]] = [Counter() for _ in self.hood]
-        for node, _, other, edge in np.column_stack(colouring.arcs(nodes)).tolist():
+        for node, _, other, edge in np.column_stack(scheme.arcs(nodes)).tolist():
             self.wants[node][edge, other] += 1
         self.open = [want.total() for want in self.wants]
         self.links = [0] * len(nodes)  # each node's neighbours, as bits
         self.marks = np.zeros((len(nodes), len(nodes)), dtype=np.int64)  # one more than each edge's type
         self.having = {colour: np.flatnonzero(nodes.centre == colour).tolist() for colour in set(self.colour)}
-        self.rings = None if colouring.edge_ring is None else RingClosure(colouring.edge_ring.tolist(), self.wants)
+        self.rings = None if scheme.edge_ring is None else RingClosure(scheme.edge_ring.tolist(), self.wants)
 
     def search(self) -> Iterator[Graph | None]:
         """Every graph at least once up to renumbering, and None for each step between."""
@@ -79,7 +79,7 @@ class Wiring:
                     stack.append(self._joins(node, barred))
 
     def _graphs(self) -> Iterator[Graph | None]:
-        graph, labels = Graph(self.marks > 0, self.features), self.colouring.edge_label
+        graph, labels = Graph(self.marks > 0, self.features), self.scheme.edge_label
         if not self.space.edge_labels:
             yield graph
         elif labels is None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gnnx.engines.counting.colours import Colouring
+from gnnx.engines.counting.colours import ColourScheme
 from gnnx.engines.counting.terms import Contributions
 from gnnx.graphs.graph import Bools, Floats, Ints
 
@@ -23,9 +23,9 @@ class Subproblem:
 
     @classmethod
     def whole(cls, table: Contributions) -> "Subproblem":
-        colouring, most, endless = table.colouring, table.limits.most_systems, np.full(table.head.units, np.inf)
-        counts = {label: (least, most) for label, (least, most) in enumerate(colouring.label_range.tolist())}
-        return cls(colouring.space.edge_range, counts, np.column_stack([0 * most, most]), -endless, endless)
+        scheme, most, endless = table.scheme, table.limits.most_systems, np.full(table.head.units, np.inf)
+        counts = {label: (least, most) for label, (least, most) in enumerate(scheme.label_range.tolist())}
+        return cls(scheme.space.edge_range, counts, np.column_stack([0 * most, most]), -endless, endless)
 
     def label_range(self, labels: int) -> Ints:
         return np.array([self.counts[label] for label in range(labels)])
@@ -49,11 +49,11 @@ class Subproblem:
             replace(self, lower=np.where(chosen, 0.0, self.lower)),
         ]
 
-    def admits(self, colouring: Colouring, members: Ints, need: Ints) -> Bools:
+    def admits(self, scheme: ColourScheme, members: Ints, need: Ints) -> Bools:
         """Which rows of `members`, each the colours of distinct nodes, fit the counts. `need` is of their labels."""
-        n, (least, most) = colouring.space.nodes, self.label_range(colouring.labels).T
+        n, (least, most) = scheme.space.nodes, self.label_range(scheme.labels).T
         keep = (need <= most).all(axis=1) & (np.maximum(need, least).sum(axis=1) <= n)
-        for level in colouring.groups[1:]:
+        for level in scheme.groups[1:]:
             low, high = level.min(), level.max()
             ranges = [(group, part) for group, part in self.counts.items() if low <= group <= high]
             if not ranges:

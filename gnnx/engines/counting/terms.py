@@ -3,8 +3,8 @@
 import numpy as np
 
 from gnnx.engines.counting import shape
-from gnnx.engines.counting.colours import Colouring, Neighbourhoods
-from gnnx.engines.counting.limits import Limits
+from gnnx.engines.counting.colours import ColourScheme, HoodColours
+from gnnx.engines.counting.limits import TallyLimits
 from gnnx.engines.counting.relus import head_form
 from gnnx.graphs.batch import Batch, Rows
 from gnnx.graphs.graph import Floats, Ints
@@ -24,11 +24,11 @@ class Contributions:
     `drive` is the operation that gives each node's part of the head's columns, but for that through the edge count.
     """
 
-    def __init__(self, network: Network, goal: Goal, colouring: Colouring) -> None:
-        self.network, self.colouring = network, colouring
-        self.nodes = colouring.space.nodes
+    def __init__(self, network: Network, goal: Goal, scheme: ColourScheme) -> None:
+        self.network, self.scheme = network, scheme
+        self.nodes = scheme.space.nodes
         self.head = head_form(network, goal)
-        self.limits = Limits(colouring)
+        self.limits = TallyLimits(scheme)
         self.driven = slice(0, len(self.head.bias))
         self.size = self.driven.stop + 1 + len(self.limits.lower)
         self.tallies = slice(self.driven.stop, self.size)
@@ -41,17 +41,17 @@ class Contributions:
 
     def colour_values(self) -> dict[ops.Operation, Floats]:
         """A row for each colour, of every operation on nodes. They hold for those that the colour decides."""
-        colours = np.arange(self.colouring.colours)
+        colours = np.arange(self.scheme.colours)
         values = self._body.values(self._unfolded(colours, np.zeros((0, 1), dtype=np.int64)))
         return {operation: rows[: len(colours)] for operation, rows in values.items()}
 
-    def terms(self, hoods: Neighbourhoods) -> Floats:
+    def terms(self, hoods: HoodColours) -> Floats:
         """A row for each neighbourhood."""
-        colouring, terms = self.colouring, np.empty((len(hoods), self.size))
+        scheme, terms = self.scheme, np.empty((len(hoods), self.size))
         for start in range(0, len(hoods), CHUNK):
             part, rows = hoods[start : start + CHUNK], terms[start : start + CHUNK]
             batch = self._unfolded(np.unique(part.members[part.members >= 0]), part.members)
-            rows[:, self.tallies] = self.limits.tallies(part.centre, colouring.sees_of(part))
+            rows[:, self.tallies] = self.limits.tallies(part.centre, scheme.sees_of(part))
             edges = rows[:, self.tallies][:, :1]
             rows[:, self.driven] = self._body.values(batch)[self.drive][: len(part)] + edges * self.per_edge
         return terms
@@ -67,15 +67,15 @@ class Contributions:
         Arcs run from labels to colours and from colours to neighbourhoods, so the network gives each root the rows
         that it gives a node with that neighbourhood in any graph.
         """
-        colouring, first = self.colouring, len(members)
-        root, _, other, edge = colouring.arcs(Neighbourhoods(members))
+        scheme, first = self.scheme, len(members)
+        root, _, other, edge = scheme.arcs(HoodColours(members))
         arcs = [np.stack([first + np.searchsorted(colours, other), root, edge])]
-        if colouring.deep:
-            place, slot = np.nonzero(colouring.slots[colours] >= 0)
+        if scheme.deep:
+            place, slot = np.nonzero(scheme.slots[colours] >= 0)
             at = colours[place], slot
-            arcs.append(np.stack([first + len(colours) + colouring.slots[at], first + place, colouring.edge_type[at]]))
-        labels = np.concatenate([colouring.label[members[:, 0]], colouring.label[colours], range(colouring.labels)])
+            arcs.append(np.stack([first + len(colours) + scheme.slots[at], first + place, scheme.edge_type[at]]))
+        labels = np.concatenate([scheme.label[members[:, 0]], scheme.label[colours], range(scheme.labels)])
         ends, edges = np.hstack(arcs), None
-        if colouring.edge_label is not None and self.network.reads_edges:
-            edges = Rows(np.eye(colouring.space.edge_labels), colouring.edge_label[ends[2]])
-        return Batch(np.array([0, len(labels)]), Rows(colouring.rows, labels), ends[:2], edges)
+        if scheme.edge_label is not None and self.network.reads_edges:
+            edges = Rows(np.eye(scheme.space.edge_labels), scheme.edge_label[ends[2]])
+        return Batch(np.array([0, len(labels)]), Rows(scheme.rows, labels), ends[:2], edges)

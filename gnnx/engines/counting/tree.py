@@ -9,7 +9,7 @@ import numpy as np
 
 from gnnx.clock import Clock
 from gnnx.engines.counting import balance, branching, listing
-from gnnx.engines.counting.colours import Neighbourhoods
+from gnnx.engines.counting.colours import HoodColours
 from gnnx.engines.counting.integer import CountingModel
 from gnnx.engines.counting.master import Master, MasterSolution, new_solver
 from gnnx.engines.counting.pricing import ListedPricer, Pricer, Prices
@@ -44,7 +44,7 @@ class TreeNode:
     subproblem: Subproblem
     pricer: Pricer
     bound: float
-    hoods: Neighbourhoods
+    hoods: HoodColours
     keys: Ints
 
 
@@ -55,18 +55,18 @@ class Tree:
     """
 
     def __init__(self, table: Contributions, pricer: Pricer, ledger: Ledger, clock: Clock) -> None:
-        self.table, self.colouring, self.ledger, self.clock = table, table.colouring, ledger, clock
+        self.table, self.scheme, self.ledger, self.clock = table, table.scheme, ledger, clock
         whole = tightened(table, Subproblem.whole(table), pricer.largest, first=True)
         self._scale = scale = HeadScale.of(table, whole, pricer.largest)
         self.floor = scale.least - max(scale.unit, 2 * tolerance(scale.least))
-        nothing = np.zeros((0, 1 + self.colouring.width), dtype=np.int64)
-        self._root = TreeNode(whole, pricer, scale.most, Neighbourhoods(nothing), nothing[:, 0])
+        nothing = np.zeros((0, 1 + self.scheme.width), dtype=np.int64)
+        self._root = TreeNode(whole, pricer, scale.most, HoodColours(nothing), nothing[:, 0])
         self._highs = new_solver(ledger.problem.options.threads)
         self._open: list[tuple[float, int, TreeNode]] = []
         self._order = itertools.count()
         self._closed = self.floor  # bounds the graphs that were set aside without being offered
         self._visits = self._next_try = 0
-        self._usage = np.zeros(self.colouring.colours)
+        self._usage = np.zeros(self.scheme.colours)
         self._tried: dict[bytes, bool] = {}
 
     def search(self) -> None:
@@ -127,7 +127,7 @@ class Tree:
             return []
         used = solution.counts > ZERO
         kept = np.lexsort((-solution.reduced_costs, ~used))[: used.sum() + INHERITED]
-        touched = balance.matrix(self.colouring, master.hoods[used], master.keys, self.colouring.families)
+        touched = balance.matrix(self.scheme, master.hoods[used], master.keys, self.scheme.families)
         keys = master.keys[(np.diff(touched.indptr) > 0) | (solution.balance_duals != 0)]
         return [TreeNode(part, node.pricer, node.bound, master.hoods[kept], keys) for part in parts]
 
@@ -135,10 +135,10 @@ class Tree:
         rows = head_rows(self.table, node.subproblem, self._scale)
         master = Master(self._highs, self.table, node.subproblem, rows, PENALTY)
         if isinstance(node.pricer, ListedPricer) and len(node.pricer) <= WHOLE:
-            master.add_columns(node.pricer.catalogue.hoods)
+            master.add_columns(node.pricer.pool.hoods)
         else:
-            need = listing.label_need(self.colouring, node.hoods)
-            master.add_columns(node.hoods[node.subproblem.admits(self.colouring, node.hoods.members, need)])
+            need = listing.label_need(self.scheme, node.hoods)
+            master.add_columns(node.hoods[node.subproblem.admits(self.scheme, node.hoods.members, need)])
         master.add_balance(node.keys)
         return master
 
@@ -163,7 +163,7 @@ class Tree:
             if node.bound <= self._cutoff:
                 return node, solution
             used = solution.counts > ZERO
-            keys = balance.broken(self.colouring, master.hoods[used], solution.counts[used], master.keys)
+            keys = balance.broken(self.scheme, master.hoods[used], solution.counts[used], master.keys)
             flat = gap > 0 and proof[0] - solution.value <= enough
             if len(keys):
                 master.add_columns(hoods)
@@ -185,7 +185,7 @@ class Tree:
         counts = solution.counts.round()
         if np.abs(solution.counts - counts).max(initial=0.0) < 1e-4 and counts.sum() == self.table.nodes:
             self._offer(master.hoods, counts.astype(np.int64), self.table.value(counts @ master.terms))
-        self._usage = 0.8 * self._usage + np.bincount(master.hoods.centre, solution.counts, self.colouring.colours)
+        self._usage = 0.8 * self._usage + np.bincount(master.hoods.centre, solution.counts, self.scheme.colours)
         if not isinstance(node.pricer, ListedPricer) and self._visits >= self._next_try:
             self._next_try = self._visits + min(self._visits + 1, EVERY)
             self._try_colours()
@@ -200,13 +200,13 @@ class Tree:
             pricer = wider
         if not pricer:
             return
-        catalogue, subproblem = pricer.catalogue, tightened(self.table, self._root.subproblem, pricer.largest, True)
+        pool, subproblem = pricer.pool, tightened(self.table, self._root.subproblem, pricer.largest, True)
         if (subproblem.lower > subproblem.upper).any():
             return
-        model = CountingModel(catalogue, subproblem, head_rows(self.table, subproblem, self._scale))
+        model = CountingModel(pool, subproblem, head_rows(self.table, subproblem, self._scale))
         for _ in range(LOOK_ROUNDS):
             counts = self._good_counts(model)
-            if counts is None or not self._offer(catalogue.hoods, counts, self.table.value(counts @ catalogue.terms)):
+            if counts is None or not self._offer(pool.hoods, counts, self.table.value(counts @ pool.terms)):
                 return
             model.exclude(counts)
 
@@ -227,12 +227,12 @@ class Tree:
         options, careful = self.ledger.problem.options, audit.careful(self.ledger)
         return Request(model.program, model.objective, options, self.clock.left, None, self._cutoff, gap, careful)
 
-    def _offer(self, hoods: Neighbourhoods, counts: Ints, value: float) -> bool:
+    def _offer(self, hoods: HoodColours, counts: Ints, value: float) -> bool:
         """Offer the graphs that have these counts, unless they are worthless. Say whether all have been offered."""
         hoods, counts = hoods[counts > 0], counts[counts > 0]
         key = np.unique(np.column_stack([hoods.members, counts]), axis=0).tobytes()
         if key not in self._tried and value > self._cutoff:
-            self._tried[key] = offer_graphs(self.ledger, self.clock, self.colouring, hoods, counts, value)
+            self._tried[key] = offer_graphs(self.ledger, self.clock, self.scheme, hoods, counts, value)
         return self._tried.get(key, False)
 
     def _finish(self, node: TreeNode) -> float:
@@ -242,8 +242,8 @@ class Tree:
             return bound
         if not len(node.pricer):
             return -math.inf
-        catalogue = node.pricer.catalogue
-        model = CountingModel(catalogue, node.subproblem, head_rows(self.table, node.subproblem, self._scale))
+        pool = node.pricer.pool
+        model = CountingModel(pool, node.subproblem, head_rows(self.table, node.subproblem, self._scale))
         while bound > self._cutoff and not (ledger.settled_by(bound) or self.clock.expired or audit.distrusted(ledger)):
             outcome = maximise(self._request(model, gap=1e-7))
             ledger.rely()
@@ -251,8 +251,8 @@ class Tree:
             if outcome.values is None:
                 break
             counts = model.read(outcome.values)
-            value = self.table.value(counts @ catalogue.terms)
-            if not self._offer(catalogue.hoods, counts, value):
+            value = self.table.value(counts @ pool.terms)
+            if not self._offer(pool.hoods, counts, value):
                 self._set_aside(value)
             model.exclude(counts)
             self._prove(bound)

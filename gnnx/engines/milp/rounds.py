@@ -18,7 +18,7 @@ from gnnx.engines.milp.formulation import Blueprint, Formulation
 from gnnx.engines.milp.layout import Layout
 from gnnx.engines.problem import tolerance
 from gnnx.engines.solvers import audit
-from gnnx.engines.solvers.base import Outcome, Request, SolverState
+from gnnx.engines.solvers.base import Request, SolverOutcome, SolverState
 from gnnx.engines.solvers.registry import maximise
 from gnnx.errors import ProofError
 from gnnx.graphs.graph import Floats, Graph
@@ -106,7 +106,7 @@ class Rounds:
         for graph in (*self._seen, *(kept.graph for kept in self.ledger.found)) if graphs else ():
             layout.exclude(graph)
 
-    def _solve(self, formulation: Formulation) -> Outcome:
+    def _solve(self, formulation: Formulation) -> SolverOutcome:
         ledger, problem = self.ledger, self.blueprint.problem
         listing = self._space.features.discrete and bool(self._seen or problem.top > 1 or ledger.seek_ties)
         self._cut(formulation.layout, listing)
@@ -119,7 +119,7 @@ class Rounds:
                 )
             except ProofError as error:
                 ledger.withdraw(str(error))
-                return Outcome("stopped", math.inf)
+                return SolverOutcome("stopped", math.inf)
         asserted = problem.at_least is not None or problem.at_most is not None
         request = Request(
             formulation.program,
@@ -185,12 +185,12 @@ class Rounds:
             self.ledger.rely()
             self.report(bound)
 
-    def _explain(self, outcome: Outcome) -> None:
+    def _explain(self, outcome: SolverOutcome) -> None:
         """Say why a finished solve leaves a gap, unless splitting the region may still close it."""
         best = self.ledger.standing.value(1)
         if not self._done() and (self.blueprint.region is None or outcome.allowance > 0.5 * tolerance(best)):
-            self.ledger.withhold(
-                f"The network's values span too wide a range for a solver: it finished with a bound of "
+            self.ledger.note(
+                doubt=f"The network's values span too wide a range for a solver: it finished with a bound of "
                 f"{outcome.bound:.7g}, and cannot tell whether any graph comes nearer to that than {best:.7g}."
             )
 

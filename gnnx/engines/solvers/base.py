@@ -12,7 +12,7 @@ from gnnx.linear.program import Program
 
 
 class SolverState(NamedTuple):
-    """A bound that means what `Outcome.bound` does, the nodes explored since the last state, and those now open."""
+    """A bound that means what `SolverOutcome.bound` does, the nodes explored since the last state, and those now open."""
 
     bound: float
     explored: int
@@ -43,7 +43,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SolverOutcome:
     """No solution of the model exceeds `bound`, which is never below the cutoff and is infinite if nothing is known.
 
     `exhausted` says that no solution was found to beat the cutoff: without one, that the model is infeasible.

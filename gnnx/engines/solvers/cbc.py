@@ -14,7 +14,7 @@ import numpy as np
 import pulp
 
 from gnnx.engines.solvers import highs
-from gnnx.engines.solvers.base import Outcome
+from gnnx.engines.solvers.base import SolverOutcome
 from gnnx.engines.solvers.session import FEASIBILITY, Session
 from gnnx.errors import InputError
 
@@ -33,7 +33,7 @@ def program() -> str:
     return path
 
 
-def solve(session: Session) -> Outcome:
+def solve(session: Session) -> SolverOutcome:
     with tempfile.TemporaryDirectory(prefix="gnnx-cbc-") as scratch:
         folder = Path(scratch)
         _write(session, folder)
@@ -101,7 +101,7 @@ def _ended(child: subprocess.Popen[bytes], seconds: float) -> bool:
     return True
 
 
-def _read(session: Session, answer: list[str], log: str) -> Outcome:
+def _read(session: Session, answer: list[str], log: str) -> SolverOutcome:
     verdict = answer[0] if answer else ""
     nodes = _figure("Enumerated nodes", log) or 0
     if verdict.startswith(("Infeasible", "Integer infeasible")):

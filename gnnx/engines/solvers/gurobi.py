@@ -6,14 +6,14 @@ import gurobipy
 import numpy as np
 from gurobipy import GRB
 
-from gnnx.engines.solvers.base import Outcome
+from gnnx.engines.solvers.base import SolverOutcome
 from gnnx.engines.solvers.session import FEASIBILITY, Session
 from gnnx.errors import InputError
 
 UNLICENSED = (GRB.Error.NO_LICENSE, GRB.Error.SIZE_LIMIT_EXCEEDED)
 
 
-def solve(session: Session) -> Outcome:
+def solve(session: Session) -> SolverOutcome:
     try:
         with gurobipy.Env(params=_settings(session)) as environment, gurobipy.Model(env=environment) as model:
             return _optimise(session, model)
@@ -41,7 +41,7 @@ def _settings(session: Session) -> dict[str, object]:
     }
 
 
-def _optimise(session: Session, model: gurobipy.Model) -> Outcome:
+def _optimise(session: Session, model: gurobipy.Model) -> SolverOutcome:
     kinds = np.where(session.integer, GRB.INTEGER, GRB.CONTINUOUS)
     x = model.addMVar(len(kinds), lb=session.lower, ub=session.upper, obj=session.cost, vtype=kinds)
     model.ObjCon = session.offset

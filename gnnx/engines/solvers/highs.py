@@ -7,7 +7,7 @@ import re
 import highspy
 import numpy as np
 
-from gnnx.engines.solvers.base import Outcome
+from gnnx.engines.solvers.base import SolverOutcome
 from gnnx.engines.solvers.session import FEASIBILITY, Session
 
 State = highspy.HighsModelStatus
@@ -21,7 +21,7 @@ PROVING = {  # with a cutoff in hand, looking for solutions only delays the proo
 QUEUE = re.compile(r" \w? +\d+[km]? +(\d+)([km]?) +\d+[km]? +[\d.]+%")  # a log line's nodes: done, open, leaves
 
 
-def solve(session: Session) -> Outcome:
+def solve(session: Session) -> SolverOutcome:
     highspy.Highs.resetGlobalScheduler(True)  # or the thread count of the process's first solve would stay
     highs = load(session, session.request.options.log or os.devnull)
     if session.start is not None:

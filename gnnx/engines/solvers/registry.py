@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from gnnx.engines.problem import SolverName
 from gnnx.engines.solvers import cbc
-from gnnx.engines.solvers.base import Outcome, Request
+from gnnx.engines.solvers.base import Request, SolverOutcome
 from gnnx.engines.solvers.session import Session
 from gnnx.errors import InputError
 
@@ -21,11 +21,11 @@ def require(solver: SolverName) -> None:
         raise InputError(f"The solver {solver} is not installed. Install it with `pip install {PACKAGES[solver]}`.")
 
 
-def maximise(request: Request) -> Outcome:
+def maximise(request: Request) -> SolverOutcome:
     try:
         session = Session(request)
     except TimeoutError:
-        return Outcome("stopped", math.inf)
+        return SolverOutcome("stopped", math.inf)
     if (session.lower == session.upper).all():
         return session.finish_empty()
     return import_module(f"gnnx.engines.solvers.{request.options.solver}").solve(session)

@@ -6,13 +6,13 @@ import numpy as np
 import pyscipopt
 from pyscipopt import SCIP_EVENTTYPE
 
-from gnnx.engines.solvers.base import Outcome
+from gnnx.engines.solvers.base import SolverOutcome
 from gnnx.engines.solvers.session import FEASIBILITY, Session
 
 WATCHED = [SCIP_EVENTTYPE.BESTSOLFOUND, SCIP_EVENTTYPE.NODESOLVED, SCIP_EVENTTYPE.LPSOLVED]
 
 
-def solve(session: Session) -> Outcome:
+def solve(session: Session) -> SolverOutcome:
     model, columns = _load(session)
     if session.start is not None:
         start = model.createSol()

@@ -12,7 +12,7 @@ import pulp
 from scipy.sparse import csr_array
 
 from gnnx.clock import Clock
-from gnnx.engines.solvers.base import Outcome, Request, SolverState
+from gnnx.engines.solvers.base import Request, SolverOutcome, SolverState
 from gnnx.graphs.graph import Floats
 from gnnx.linear.program import CAREFUL, OBJECTIVE_SIZE, USUAL
 
@@ -74,7 +74,7 @@ class Session:
             self._failure = failure
             return True
 
-    def finish(self, closed: bool, dual: float, nodes: float) -> Outcome:
+    def finish(self, closed: bool, dual: float, nodes: float) -> SolverOutcome:
         """`closed` says that the solver finished its tree. `dual` is its lower bound, infinite if it found nothing."""
         if self._failure is not None:
             raise self._failure
@@ -85,9 +85,9 @@ class Session:
         self._report(bound, nodes)
         beaten = objective is not None and objective > self.request.cutoff
         status: Literal["optimal", "exhausted"] = "optimal" if beaten else "exhausted"
-        return Outcome(status if closed else "stopped", bound, objective, values, self._allowance)
+        return SolverOutcome(status if closed else "stopped", bound, objective, values, self._allowance)
 
-    def finish_empty(self) -> Outcome:
+    def finish_empty(self) -> SolverOutcome:
         """Settle a model in which nothing varies, which some solvers refuse."""
         totals = self.matrix @ self.lower
         feasible = bool(np.all((self.row_lower - FEASIBILITY <= totals) & (totals <= self.row_upper + FEASIBILITY)))

@@ -9,7 +9,7 @@ import pytest
 from gnnx.clock import Clock
 from gnnx.engines.counting import balance, compiled, engine, listing, tree
 from gnnx.engines.counting import shape as shapes
-from gnnx.engines.counting.colours import Colouring, Neighbourhoods
+from gnnx.engines.counting.colours import ColourScheme, HoodColours
 from gnnx.engines.counting.pricing import ListedPricer, Prices
 from gnnx.engines.counting.rows import tightened
 from gnnx.engines.counting.subproblem import Subproblem
@@ -39,21 +39,21 @@ SHAPES = [
 def table_of(space, shape, seed=0):
     problem = case(space, shape, seed, regularised=seed % 2)
     return problem, Contributions(
-        problem.network, problem.goals[0], Colouring(space, deep=shapes.depth(problem.network) == 2)
+        problem.network, problem.goals[0], ColourScheme(space, deep=shapes.depth(problem.network) == 2)
     )
 
 
-def kinds_of(colouring, adjacency, features):
+def kinds_of(scheme, adjacency, features):
     """The neighbourhood of each node of one graph."""
-    label = (features[:, None] == colouring.space.features.alphabet()).all(axis=2).argmax(axis=1)
+    label = (features[:, None] == scheme.space.features.alphabet()).all(axis=2).argmax(axis=1)
     colour = label
-    if colouring.deep:
-        sees = adjacency @ np.eye(colouring.labels)[label]
-        same = (label[:, None] == colouring.label) & (sees[:, None] == colouring.sees).all(axis=2)
+    if scheme.deep:
+        sees = adjacency @ np.eye(scheme.labels)[label]
+        same = (label[:, None] == scheme.label) & (sees[:, None] == scheme.sees).all(axis=2)
         assert same.any(axis=1).all()
         colour = same.argmax(axis=1)
-    rows = [[colour[v], *sorted(colour[row]), *[-1] * (colouring.width - row.sum())] for v, row in enumerate(adjacency)]
-    return Neighbourhoods(np.array(rows))
+    rows = [[colour[v], *sorted(colour[row]), *[-1] * (scheme.width - row.sum())] for v, row in enumerate(adjacency)]
+    return HoodColours(np.array(rows))
 
 
 def solved(problem, **more):
@@ -73,15 +73,15 @@ def solved(problem, **more):
 @pytest.mark.parametrize("shape", [0, 2, 3])
 def test_every_graph_is_a_balanced_sum_of_listed_kinds(name, shape):
     problem, table = table_of(PLAIN[name], SHAPES[shape], shape)
-    colouring, hoods = table.colouring, listing.all_neighbourhoods(table.colouring)
-    assert len(hoods) <= listing.neighbourhood_count(colouring.space, colouring.deep)
+    scheme, hoods = table.scheme, listing.all_neighbourhoods(table.scheme)
+    assert len(hoods) <= listing.neighbourhood_count(scheme.space, scheme.deep)
     listed = {(row[0], *sorted(row[1:])) for row in hoods.members.tolist()}
     subproblem = tightened(table, Subproblem.whole(table), ListedPricer.of(table, hoods).largest, first=True)
-    graphs = all_graphs(colouring.space)
+    graphs = all_graphs(scheme.space)
     for adjacency, features, score in zip(*graphs, problem.scores(problem.goals[0], Graph(*graphs)), strict=True):
-        own = kinds_of(colouring, adjacency, features)
+        own = kinds_of(scheme, adjacency, features)
         assert {(row[0], *sorted(row[1:])) for row in own.members.tolist()} <= listed
-        assert not len(balance.broken(colouring, own, np.ones(len(own)), np.zeros(0, dtype=np.int64)))
+        assert not len(balance.broken(scheme, own, np.ones(len(own)), np.zeros(0, dtype=np.int64)))
         totals = table.terms(own).sum(axis=0)
         assert table.value(totals) == pytest.approx(score)
         columns = totals[table.driven] + table.head.bias
@@ -94,15 +94,15 @@ def test_every_graph_is_a_balanced_sum_of_listed_kinds(name, shape):
 @pytest.mark.parametrize("shape", range(3))
 def test_pricing_bounds_every_listed_kind(name, shape):
     _, table = table_of(PLAIN[name], SHAPES[shape], shape)
-    colouring, rng = table.colouring, np.random.default_rng(shape)
+    scheme, rng = table.scheme, np.random.default_rng(shape)
     listed, searched = (
-        ListedPricer.of(table, listing.all_neighbourhoods(colouring)),
+        ListedPricer.of(table, listing.all_neighbourhoods(scheme)),
         compiled.CompiledPricer.of(table, Clock()),
     )
     for _ in range(5):
-        arcs = rng.normal(size=(colouring.colours, balance.table_width(colouring)))
-        prices = Prices(rng.normal(size=table.size), rng.normal(size=colouring.colours), arcs)
-        reduced_costs = listed.catalogue.reduced_costs(prices)
+        arcs = rng.normal(size=(scheme.colours, balance.table_width(scheme)))
+        prices = Prices(rng.normal(size=table.size), rng.normal(size=scheme.colours), arcs)
+        reduced_costs = listed.pool.reduced_costs(prices)
         for least in (reduced_costs.min() - 1, np.median(reduced_costs) - 1e-6, reduced_costs.max() + 1):
             assert searched.price(prices, least)[0] >= reduced_costs.max() - 1e-9
             assert len(searched.above(prices, least)) == (reduced_costs > least).sum()

@@ -7,8 +7,8 @@ import pytest
 
 from gnnx.clock import Clock
 from gnnx.engines.counting import engine, observed, tree
-from gnnx.engines.counting.colours import Neighbourhoods
-from gnnx.engines.counting.limits import Limits
+from gnnx.engines.counting.colours import HoodColours
+from gnnx.engines.counting.limits import TallyLimits
 from gnnx.engines.counting.realise import Wiring
 from gnnx.engines.ledger import Ledger
 from gnnx.graphs.environments import Environments, Labelled
@@ -83,31 +83,29 @@ def mutag(shared):
     return real, lambda nodes: GraphSpace(nodes, Features.one_hot(7), edge_labels=4, constraints=rules)
 
 
-def neighbourhoods_of(colouring, graph):
+def neighbourhoods_of(scheme, graph):
     types, arms = graph.node_types(), [[] for _ in graph.labels]
     for (u, v), *edge in zip(graph.skeleton.edges, graph.edge_labels, graph.skeleton.ring_sizes, strict=True):
         arms[u].append(((tuple(edge), types[v]), v))
         arms[v].append(((tuple(edge), types[u]), u))
     arms = list(map(sorted, arms))
-    colour = [colouring.environments.index((types[u], tuple(arm for arm, _ in own))) for u, own in enumerate(arms)]
-    rows = [
-        [colour[u], *(colour[v] for _, v in own), *[-1] * (colouring.width - len(own))] for u, own in enumerate(arms)
-    ]
-    return Neighbourhoods(np.array(rows))
+    colour = [scheme.environments.index((types[u], tuple(arm for arm, _ in own))) for u, own in enumerate(arms)]
+    rows = [[colour[u], *(colour[v] for _, v in own), *[-1] * (scheme.width - len(own))] for u, own in enumerate(arms)]
+    return HoodColours(np.array(rows))
 
 
 @pytest.mark.parametrize("nodes", [13, 20, 23])
 def test_real_graphs_meet_the_ring_rows_and_are_wired_again(mutag, nodes):
     real, space = [each for each in mutag[0] if len(each.labels) == nodes], mutag[1](nodes)
-    colouring = observed.environment_colouring(space)
-    limits, shapes = Limits(colouring), [each for each in space.constraints[1].systems if each.nodes <= nodes]
+    scheme = observed.environment_scheme(space)
+    limits, shapes = TallyLimits(scheme), [each for each in space.constraints[1].systems if each.nodes <= nodes]
     assert real
     for each in real:
-        hoods, held = neighbourhoods_of(colouring, each), [system for _, system in each.skeleton.systems]
-        totals = limits.tallies(hoods.centre, colouring.sees_of(hoods)).sum(axis=0)[1:]
+        hoods, held = neighbourhoods_of(scheme, each), [system for _, system in each.skeleton.systems]
+        totals = limits.tallies(hoods.centre, scheme.sees_of(hoods)).sum(axis=0)[1:]
         totals += limits.systems @ [held.count(shape) for shape in shapes]
         assert (limits.lower <= totals).all() and (totals <= limits.upper).all()
-        wired = filter(None, Wiring(colouring, hoods, np.random.default_rng(0)).search())
+        wired = filter(None, Wiring(scheme, hoods, np.random.default_rng(0)).search())
         assert any(isomorphic(graph, each.graph(np.eye(7), 4)) for graph in wired)
 
 
