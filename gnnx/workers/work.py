@@ -7,18 +7,17 @@ from dataclasses import replace
 from importlib import import_module
 
 from gnnx.clock import Clock
+from gnnx.engines.bounds import interval_bound, root_bound
 from gnnx.engines.ledger import Ledger
 from gnnx.engines.listing.choice import own_listing
 from gnnx.engines.problem import Problem
 from gnnx.engines.search import local
 from gnnx.engines.search.size import rough_estimate
+from gnnx.engines.simplify import simplified
 from gnnx.errors import SpecError
-from gnnx.network import bounds
-from gnnx.network.goal import Goal
-from gnnx.network.simplify import simplify
 from gnnx.workers.jobs import Estimates, Job
 
-SEARCH, MILP = "gnnx.engines.search.exact", "gnnx.engines.milp.engine"
+SEARCH, MILP, NEAR = "gnnx.engines.search.exact", "gnnx.engines.milp.engine", "gnnx.engines.near.engine"
 
 # Local search, in seconds of effort and in shares of an engine's estimate or of the time limit.
 GLANCE = 0.02
@@ -36,23 +35,14 @@ UNBOUNDED_SHARE = 0.9
 ROOT_BOUND_SHARE = 0.3  # of the time left, for the first bounds of all goals
 
 
-def simplified(problem: Problem) -> Problem:
-    return simplify(problem) if hasattr(problem.model, "body") and problem.options.formulation == "auto" else problem
-
-
-def interval_bound(problem: Problem, goal: Goal) -> float:
-    return problem.interval_bound(goal) if hasattr(problem.model, "body") else math.inf
-
-
-def root_bound(problem: Problem, goal: Goal, clock: Clock) -> float:
-    return bounds.root_bound(problem, goal) if hasattr(problem.model, "body") else math.inf
-
-
 def prepare(job: Job) -> Job:
     """Import and compile what the job will need, which no clock counts, and simplify its network."""
+    if job.work.startswith("near-"):
+        import_module(NEAR).prepare(job.problem, job.work.endswith("mip"))
+        return job
     problem = simplified(job.problem)
     if job.work in ("mip", "ties"):
-        getattr(import_module(MILP), "prepare", id)(problem)
+        import_module(MILP).prepare(problem)
     elif job.work == "survey" and problem.traced:
         import_module(MILP)
     searches = job.work not in ("mip", "ties") or own_listing(problem.space) is not None
@@ -62,7 +52,9 @@ def prepare(job: Job) -> Job:
 
 
 def perform(job: Job, ledgers: Sequence[Ledger], clock: Clock, on_shard: Callable[[int], None]) -> Estimates | None:
-    if job.work == "ties":
+    if job.work.startswith("near-"):
+        import_module(NEAR).solve(ledgers[0], clock, job.work.endswith("mip"))
+    elif job.work == "ties":
         from gnnx.engines.milp import engine
 
         engine.solve(job.problem, ledgers[0], clock)

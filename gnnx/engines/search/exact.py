@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from gnnx.clock import Clock
+from gnnx.engines.bounds import require_embeddable
 from gnnx.engines.ledger import Ledger
 from gnnx.engines.listing.base import Listing
 from gnnx.engines.listing.choice import own_listing
@@ -35,6 +36,7 @@ def _listing_class(space: GraphSpace) -> type[Listing]:
 def check(problem: Problem) -> None:
     """Refuse a problem that search cannot take at all. Only shapes matter."""
     _listing_class(problem.space).check(problem)
+    require_embeddable(problem)
 
 
 def shard_count(space: GraphSpace) -> int:

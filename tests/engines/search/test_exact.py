@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks import reference
 from gnnx.clock import Clock
+from gnnx.engines.bounds import interval_bound
 from gnnx.engines.ledger import Ledger, verdict
 from gnnx.engines.problem import Options
 from gnnx.engines.search import branching, counts, exact, growth, shards, shares, tables
@@ -200,7 +201,7 @@ def test_a_stopped_search_has_a_sound_bound_below_interval_propagation(many_shar
     exact.search_for(problem).ready(Clock())
     exact.solve(problem, ledgers, Countdown(20))
     for ledger in ledgers:
-        assert ranking(problem, ledger.goal)[0] <= ledger.standing.rest < problem.interval_bound(ledger.goal)
+        assert ranking(problem, ledger.goal)[0] <= ledger.standing.rest < interval_bound(problem, ledger.goal)
 
 
 @pytest.mark.parametrize("undirected", [True, False])
