@@ -14,7 +14,7 @@ from benchmarks.reference import SHARED
 from gnnx.files import atomic
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-BEGIN, END = "<!-- results -->", "<!-- end -->"
+BEGIN, END = "<!-- heuristics: begin -->", "<!-- heuristics: end -->"
 
 
 def around_results(page: Path) -> tuple[str, str]:
@@ -27,11 +27,11 @@ def around_results(page: Path) -> tuple[str, str]:
 
 
 def write_docs(results: present.Results, command: str, docs: Path = DOCS) -> None:
-    page = docs / "heuristics.md"
+    page = docs / "benchmarks.md"
     before, after = around_results(page)
     present.picture(results, docs / "images/heuristics.png")
     image = "![Each proved graph beside the typical graph of each heuristic](images/heuristics.png)"
-    parts = [before, f"Measured by `{command}`, on one thread.", present.tables(results), "### Graphs", image, after]
+    parts = [before, f"Measured by `{command}`, on one thread.", present.summary(results), image, after]
     with atomic(page) as scratch:
         scratch.write_text("\n\n".join(parts), encoding="utf-8")
 
@@ -39,7 +39,7 @@ def write_docs(results: present.Results, command: str, docs: Path = DOCS) -> Non
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.heuristics", description=__doc__)
     parser.add_argument("--seeds", type=int, default=10, metavar="N", help="run seeds 0 to N - 1 (default: 10)")
-    parser.add_argument("--docs", action="store_true", help="rewrite the results and picture of docs/heuristics.md")
+    parser.add_argument("--docs", action="store_true", help="rewrite the results and picture of docs/benchmarks.md")
     parser.add_argument("--picture", type=Path, metavar="PNG", help="write the picture to this file")
     options = parser.parse_args()
     if options.seeds < 1:
@@ -47,7 +47,7 @@ def main() -> None:
     if not (SHARED / "models/optima.json").is_file():
         parser.error("the reference networks are missing: they belong in ../shared/models, beside the checkout")
     if options.docs:
-        around_results(DOCS / "heuristics.md")
+        around_results(DOCS / "benchmarks.md")
 
     torch.set_num_threads(1)
     torch.optim.SGD(

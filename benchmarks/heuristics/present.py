@@ -17,11 +17,16 @@ Results = dict[Case, dict[str, Outcome]]
 COLUMNS = ("Class", "Method", "Nodes", "Margin", "Share", "Range", "Optimal", "Distinct", "Any size", "Seconds")
 
 
-def tables(results: Results) -> str:
-    """A summary of each method over the cases that all of them answer, then a table for each network."""
+def summary(results: Results) -> str:
+    """Each method over the cases that all of them answer."""
     common = {case: outcomes for case, outcomes in results.items() if len(outcomes) == len(METHODS)}
     header = ("Method", "Share", "Optimal", "In the class", "Any size", "Seconds")
-    parts = [table(header, (_summary(method, common) for method in METHODS))]
+    return table(header, (_summary(method, common) for method in METHODS))
+
+
+def tables(results: Results) -> str:
+    """The summary, then a table for each network."""
+    parts = [summary(results)]
     for name, nodes in dict.fromkeys((case.network_name, case.nodes) for case in results):
         rows = [row for case in results if case.network_name == name for row in _rows(case, results[case])]
         parts += [f"### {name}, up to {nodes} nodes", table(COLUMNS, rows)]

@@ -30,9 +30,7 @@ def write(folder: Path, sheets: tables.Sheets) -> None:
     parts = (
         *(f"Measured on {machine}." for machine in machines),
         "![Time to a proof for each case and engine](images/proofs.png)",
-        f"### Time to the proof\n\n{tables.times(sheets)}",
-        f"### Targets\n\n{tables.targets(sheets)}",
-        f"### Every answer\n\n<details><summary>Show the table</summary>\n\n{tables.answers(sheets)}\n\n</details>",
+        tables.times(sheets),
     )
     with atomic(folder / "images/proofs.png") as scratch:
         plot(sheets).savefig(scratch, dpi=130)

@@ -6,9 +6,9 @@ import numpy as np
 
 from gnnx.analysis.warnings import model_warnings
 from gnnx.data.dataset import Dataset
+from gnnx.data.written import real_graph
 from gnnx.fingerprint import fingerprint
 from gnnx.graphs.graph import Floats, Ints
-from gnnx.results.graph import ResultGraph
 from gnnx.results.models import (
     ClassStatistics,
     DatasetInfo,
@@ -76,16 +76,6 @@ def real(dataset: Dataset, row: int) -> dict[str, Any]:
     """The `index`, `name`, `label` and `graph` of one of the dataset's graphs."""
     (label,), graph = _labels(dataset, dataset.targets[[row]]), real_graph(dataset, row)
     return {"index": int(dataset.index[row]), "name": _name(dataset, row), "label": label, "graph": graph}
-
-
-def real_graph(dataset: Dataset, row: int) -> ResultGraph:
-    types = None if dataset.feature_kind == "mixed" else dataset.node_types
-    graph = ResultGraph.from_graph(dataset.graph(row), types, dataset.undirected, dataset.edge_types)
-    if dataset.smiles is not None:
-        graph.smiles = dataset.smiles[row]
-    if dataset.feature_kind in ("molecular", "categorical"):
-        graph.use_rows(dataset.take([row]), dataset.flat)
-    return graph
 
 
 def _name(dataset: Dataset, row: int) -> str | None:

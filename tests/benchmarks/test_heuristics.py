@@ -11,6 +11,7 @@ from benchmarks.heuristics.__main__ import DOCS, around_results, write_docs
 from benchmarks.heuristics.cases import Case, Score, cases, dataset, proved
 from benchmarks.heuristics.dense import Classifier, Graphs, tensor
 from benchmarks.heuristics.measure import METHODS, Outcome
+from benchmarks.heuristics.present import tables
 from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import Features, GraphSpace
@@ -129,13 +130,15 @@ def test_shares(shared):
 
 
 def test_docs_are_rewritten_between_the_marks_only(shared, tmp_path):
-    page = tmp_path / "heuristics.md"
-    page.write_text("stale".join(around_results(DOCS / "heuristics.md")), encoding="utf-8")
+    page = tmp_path / "benchmarks.md"
+    page.write_text("stale".join(around_results(DOCS / "benchmarks.md")), encoding="utf-8")
     case = Case("acyclic", "cyclic", 6, shared=shared)
     outcome = Outcome([case.score(plain(shape)) for shape in (nx.complete_graph(6), nx.path_graph(4))], 0.5)
-    write_docs({case: dict.fromkeys(METHODS, outcome)}, "a command", tmp_path)
+    results = {case: dict.fromkeys(METHODS, outcome)}
+    write_docs(results, "a command", tmp_path)
     text = page.read_text(encoding="utf-8")
-    assert around_results(page) == around_results(DOCS / "heuristics.md")
+    assert around_results(page) == around_results(DOCS / "benchmarks.md")
     assert "stale" not in text
-    assert "| 50% ± 50 | 0–100% | 1 of 2 | 2 | 50% | 0.50 |" in text
+    assert "| XGNN | 50% | 1 of 2 |" in text
+    assert "| 50% ± 50 | 0–100% | 1 of 2 | 2 | 50% | 0.50 |" in tables(results)
     assert (tmp_path / "images/heuristics.png").read_bytes().startswith(b"\x89PNG")
