@@ -17,12 +17,14 @@ class Graph:
     """`adjacency[u, v]` carries u's message to v, so an undirected graph is symmetric. `features` has a row a node.
 
     `edge_labels[u, v]` is the label of that edge, and 0 where there is none. Where a function says that it takes a
-    stack, the arrays may have a leading axis that runs over graphs of one size.
+    stack, the arrays may have a leading axis that runs over graphs of one size. `derivation` has the steps that made
+    it from a source or a scaffold: a witness that its space can check, and no part of its identity.
     """
 
     adjacency: Bools
     features: Floats
     edge_labels: Ints | None = None
+    derivation: tuple[tuple[int, ...], ...] = ()
 
     @classmethod
     def from_edges(

@@ -56,12 +56,22 @@ class Driver:
                 self.deliver(goal, self.progress.answers[goal])
         if not todo:
             return
-        if self.task.engine == "mip":
+        if self.task.derived:
+            self._source(todo)
+        elif self.task.engine == "mip":
             self._each(self._mip, todo)
         elif self.task.engine == "search" or self.progress.shards:
             self._search(todo)
         else:
             self._auto(todo)
+
+    def _source(self, todo: list[int]) -> None:
+        for goal in todo:
+            if self.task.engine == "mip":
+                self._job("near-mip", [goal], "mip")
+            else:
+                self._job("near-search", [goal], "search")
+            self._finish([goal])
 
     def _auto(self, todo: list[int]) -> None:
         estimates = self._job("survey", todo, "search").estimates or Estimates(None, (math.inf,) * len(todo))
@@ -113,7 +123,7 @@ class Driver:
             max(0.0, min(seconds, left)),
             task.starts,
             task.improve,
-            seek_ties=self._wants_ties and work in ("search", "ties"),
+            seek_ties=self._wants_ties and work in ("search", "ties", "near-search", "near-mip"),
             shards=self.progress.shards if work == "search" else frozenset(),
         )
 
@@ -169,6 +179,8 @@ class Driver:
             list(pool.map(solve, goals))
 
     def _show(self, goal: int, finished: bool = False) -> None:
+        if self.task.derived:  # there may be thousands, so the caller counts them
+            return
         problem, answer = self.task.problem, self.progress.answers[goal]
         standing = answer.standing
         best, bound = (x if math.isfinite(x) else None for x in (standing.value(1), standing.bound(1)))

@@ -9,7 +9,7 @@ from gnnx.engines.ledger import Standing
 from gnnx.engines.problem import Problem
 from gnnx.graphs.graph import Graph
 
-Work = Literal["survey", "warm", "mip", "ties", "search", "shards"]
+Work = Literal["survey", "warm", "mip", "ties", "search", "shards", "near-search", "near-mip"]
 
 
 class Point(NamedTuple):
@@ -33,6 +33,7 @@ class Job:
     - `survey` takes a quick look, and estimates each engine's time;
     - `mip` and `search` run that engine after a warm start, and `warm` is the warm start of a search alone;
     - `ties` looks for a tie with the MILP, once the answer is proved;
+    - `near-search` and `near-mip` answer all that is asked of one source;
     - `shards` runs the listed shards of a search. For `search`, `shards` lists those that are already done.
 
     `starts` are offered to every goal. `improve` allows local search, and `seek_ties` has a search settle ties too.

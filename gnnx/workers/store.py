@@ -89,12 +89,13 @@ def _plain(value: Any) -> Any:
     return sorted(value) if isinstance(value, frozenset) else value.tolist()
 
 
-def _graph(adjacency: list[Any], features: list[Any], edge_labels: list[Any] | None = None) -> Graph:
+def _graph(adjacency: list[Any], features: list[Any], edge_labels: Any = None, derivation: Any = ()) -> Graph:
     labels = None if edge_labels is None else np.array(edge_labels, np.int64)
-    return Graph(np.array(adjacency, bool), np.array(features, float), labels)
+    return Graph(np.array(adjacency, bool), np.array(features, float), labels, tuple(map(tuple, derivation)))
 
 
 def _answer(standing: dict[str, Any], history: list[list[Any]], **fields: Any) -> Answer:
     found = tuple(Found(**{**each, "graph": _graph(**each["graph"])}) for each in standing["found"])
     points = tuple(Point(*point) for point in history)
-    return Answer(standing=Standing(**{**standing, "found": found}), history=points, **fields)
+    lists = {key: tuple(value) for key, value in standing.items() if isinstance(value, list)}
+    return Answer(standing=Standing(**standing | lists | {"found": found}), history=points, **fields)

@@ -22,6 +22,7 @@ class Task:
     starts: tuple[Graph, ...] = ()
     improve: bool = True
     check_ties: bool = True
+    derived: bool = False  # its graphs come from one source, which is one job on one worker
 
 
 @dataclass(frozen=True)
