@@ -1,8 +1,7 @@
-"""Graphs to try a model on: real ones, random ones like them, and ones unlike any."""
+"""Graphs to try a model on: real ones, and random ones made of their rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from gnnx.data.dataset import Dataset
 from gnnx.graphs.batch import Batch, Rows
-from gnnx.graphs.graph import Ints
+from gnnx.graphs.graph import Graph, Ints
 
 REAL_GRAPHS, REAL_NODES = 24, 2000
 DISTINCT_ROWS = 512
@@ -53,23 +52,14 @@ class Samples:
         rng = np.random.default_rng(seed)
         return Batch.join([self.graph(connected(size, rng), rng) for size in sizes])
 
-    def unusual(self, size: int, seed: int = 0) -> list[Batch]:
-        """Complete with and without loops, empty, a star each way, a path, and sparse and dense at random."""
-        rng, loops, star = np.random.default_rng(seed), np.eye(size, dtype=bool), np.zeros((size, size), dtype=bool)
-        star[0, 1:] = True
-        path, chance = np.eye(size, k=1, dtype=bool), rng.random((size, size))
-        shapes = [star & star.T, star, star.T, path | path.T, chance < 1.5 / size, loops, connected(size, rng) | loops]
-        if size <= 40:
-            shapes += [~loops, loops | ~loops, chance < 0.5]
-        return [self.graph(adjacency, rng) for adjacency in shapes]
-
-    @cached_property
-    def every_label(self) -> Batch:
-        """Paths of three nodes, among which every row occurs."""
-        graphs = max(len(self.nodes), 1 if self.edges is None else len(self.edges)) // 2 + 1
-        arcs = np.hstack([np.array([[0, 1, 1, 2], [1, 0, 2, 1]]) + 3 * graph for graph in range(graphs)])
-        edges = None if self.edges is None else Rows(self.edges, np.arange(4 * graphs) // 2 % len(self.edges))
-        return Batch(np.arange(graphs + 1) * 3, Rows(self.nodes, np.arange(3 * graphs) % len(self.nodes)), arcs, edges)
+    def every_label(self, size: int) -> Batch:
+        """Paths, among which every node's row occurs, and every edge's if they have edges."""
+        labels = max(len(self.nodes), 1 if self.edges is None else len(self.edges))
+        graphs, path = labels // max(size - 1, 1) + 1, np.eye(size, k=1, dtype=bool)
+        paths = Batch.of(Graph(np.tile(path | path.T, (graphs, 1, 1)), np.zeros((graphs, size, 1))))
+        numbers = np.arange(paths.arcs.shape[1]) // 2
+        edges = None if self.edges is None else Rows(self.edges, numbers % len(self.edges))
+        return replace(paths, nodes=Rows(self.nodes, np.arange(graphs * size) % len(self.nodes)), edges=edges)
 
 
 def connected(size: int, rng: np.random.Generator) -> NDArray[np.bool_]:

@@ -67,6 +67,12 @@ def test_the_zoo_gives_its_stored_outputs(shared, tmp_path, name):
     assert fitted.reads_edges == (name not in ("jumping-gin", "transformer"))
     assert fitted.invariant
     assert fitted.embeddings.shape[1] >= 16
+    assert (fitted.untraced is None) == (name not in ("attentive-fp", "transformer")), fitted.untraced
+    if fitted.untraced is None:
+        assert fitted.network_at(3) is fitted.network_at(9)
+        outputs, embeddings = fitted.network_at(9)(fitted.dataset.take())
+        assert np.diff(outputs) == pytest.approx(np.diff(fitted.logits), abs=1e-9)
+        assert embeddings == pytest.approx(fitted.embeddings, abs=1e-9)
 
 
 def test_a_scorer_runs_where_its_files_are_not(tmp_path, capsys):

@@ -59,9 +59,9 @@ def small_dataset(classes=("a", "b"), edges=True):
     return dataset.with_edge_labels(("single", "double"), dataset.edges.sum(axis=0) % 2) if edges else dataset
 
 
-def fit(module, dataset=None, emit=lambda event: None, **output):
+def fit(module, dataset=None, emit=lambda event: None, simple=False, **output):
     spec = ModelSpec.model_validate({"module": FROM_PYTHON, "output": output})
-    return obtain_module(spec, small_dataset() if dataset is None else dataset, emit, module)
+    return obtain_module(spec, small_dataset() if dataset is None else dataset, emit, module, simple=simple)
 
 
 def as_data(batch):

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from gnnx.graphs.batch import Batch, Rows
 from gnnx.spec.wording import nearest
 
 NAMES = ("x", "edge_index", "edge_attr", "batch")
+Together = Literal["all", "one size", "none"]
 
 
 class EdgesTouched(BaseException):
@@ -71,6 +72,8 @@ class Convention:
     """Whether its one number z counts as the logits [0, z]."""
     head: tuple[str, int] | None = None
     """The submodule whose input is the pooled embedding, and that input's width."""
+    together: Together = "all"
+    """Which graphs may share a call, and still get the outputs that they get alone."""
 
     @property
     def classes(self) -> int:

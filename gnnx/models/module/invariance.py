@@ -13,6 +13,7 @@ from gnnx.models.samples import Samples, renumbered, taken
 TOLERANCE = 1e-6
 """Relative to a graph's largest output, or to 1."""
 ORDERS = 8
+BATCH = "the rest of the batch"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Invariance:
         """What the output was seen to depend on, if anything."""
         if self.samples.real is not None and (cause := self.broken_by(self.samples.real, orders=2)):
             return cause
-        for sizes in ([2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 8, 9, 12], [4] * 4):
+        for sizes in ([2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 8, 9, 12], [4] * 4, [3, 40], [1, 5, 5]):
             with suppress(InputError):  # the module need not take graphs that nobody asks about
                 if cause := self.broken_by(self.samples.ordinary(sizes), orders=2):
                     return cause
@@ -40,9 +41,9 @@ class Invariance:
             return "chance"
         for chosen in (np.concatenate([rows[::-1], rows, rows[:1]]), rows[:1], rows[-1:]):
             if not _same(self.scorer(taken(batch, chosen))[0], outputs[chosen]):
-                return "the rest of the batch"
+                return BATCH
         if (among := self._among_others(batch)) is not None and not _same(among, outputs):
-            return "the rest of the batch"
+            return BATCH
         copies = np.tile(rows, orders)
         if not _same(self.scorer(renumbered(taken(batch, copies), rng))[0], outputs[copies]):
             return "how nodes are numbered"

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import torch
@@ -15,46 +16,67 @@ from gnnx.graphs.graph import Floats
 from gnnx.models.fitted import Fitted
 from gnnx.models.isolation import isolated
 from gnnx.models.module.building import Built, build
-from gnnx.models.module.calling import Convention
-from gnnx.models.module.invariance import Invariance
+from gnnx.models.module.calling import Convention, Together
+from gnnx.models.module.invariance import BATCH, Invariance
 from gnnx.models.module.probing import probe
 from gnnx.models.module.scorer import ModuleScorer
 from gnnx.models.samples import Samples
+from gnnx.models.tracing.tracer import Tracer
 from gnnx.spec.model import ModelSpec
 
 BATCH_NODES = 4096
 
 
 def obtain_module(
-    spec: ModelSpec, dataset: Dataset, emit: Emit = silent, given: object = None, inputs: int | None = None
+    spec: ModelSpec,
+    dataset: Dataset,
+    emit: Emit = silent,
+    given: object = None,
+    inputs: int | None = None,
+    simple: bool = False,
 ) -> Fitted:
     """The caller has checked that code is allowed. `inputs` replaces the width of a dataset that has no graphs.
 
+    `simple` says that only undirected graphs without loops will be asked about, which lets more modules be traced.
     Go on with the result's `dataset`, whose rows are as wide as the module needs where the data leaves that open.
     """
     with isolated():
         built = build(spec, given)
         dataset, samples, convention = _fitting(built, dataset, spec, inputs)
-        scorer = ModuleScorer(built.module, convention, _fingerprint(built, convention, spec))
+        scorer, cause = _tested(built, convention, samples, _fingerprint(built, convention, spec))
         logits, embeddings = _predict(scorer, dataset)
-        invariance = Invariance(scorer, samples)
-        cause = invariance.on_samples()
-    for remark in _remarks(convention, dataset, logits, cause):
+        simple = simple and dataset.undirected and not (dataset.edges[0] == dataset.edges[1]).any()
+        tracer = None if cause else Tracer(scorer, samples, simple)
+    for remark in _remarks(scorer.convention, dataset, logits, cause):
         emit(Note(remark))
     return Fitted(
         scorer=scorer,
-        network_at=lambda nodes: None,
+        network_at=tracer.network_at if tracer else lambda nodes: None,
         dataset=dataset,
         logits=logits,
         embeddings=embeddings,
         parameters=scorer.parameters,
         tensors={name: each for name, each in built.module.state_dict().items() if isinstance(each, torch.Tensor)},
-        untraced="its operations were not recorded",
+        untraced=tracer.untraced if tracer else f"its output depends on {cause}",
         reads_edges=convention.reads_edges,
         invariant=cause is None,
+        invariant_on=Invariance(scorer, samples).holds_on,
+        shifted=tracer is not None and tracer.shifted,
         code_hash=built.code_hash,
-        invariant_on=invariance.holds_on,
     )
+
+
+def _tested(built: Built, convention: Convention, samples: Samples, digest: str) -> tuple[ModuleScorer, str | None]:
+    """The scorer, and what the module's output was seen to depend on.
+
+    A module that reads a graph's size off the batch's shape is given graphs of one size at a time, and is then
+    invariant. One that depends on the batch in another way is not, but is given each graph alone.
+    """
+    scorers = [ModuleScorer(built.module, replace(convention, together=each), digest) for each in get_args(Together)]
+    for scorer in scorers[:2]:
+        if (cause := Invariance(scorer, samples).on_samples()) != BATCH:
+            return scorer, cause
+    return scorers[2], BATCH
 
 
 def _fitting(
@@ -105,6 +127,8 @@ def _predict(scorer: ModuleScorer, dataset: Dataset) -> tuple[Floats, Floats]:
 def _remarks(convention: Convention, dataset: Dataset, logits: Floats, cause: str | None) -> Iterator[str]:
     if convention.part is not None:
         yield f"forward returns several values. Item {convention.part!r} is taken as the outputs."
+    if convention.together == "one size":
+        yield "The module's output depends on the sizes in its batch, so it is given graphs of one size at a time."
     if cause:
         yield f"The module's output depends on {cause}, so nothing can be proved of it."
     if dataset.classes and len(logits) >= 20 and ((logits >= 0) & (logits <= 1)).all():

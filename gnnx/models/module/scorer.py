@@ -20,6 +20,7 @@ from gnnx.graphs.graph import Floats
 from gnnx.models.module.building import copied
 from gnnx.models.module.calling import Convention, EdgesTouched, Tensors
 from gnnx.models.module.precision import Coercion, converted
+from gnnx.models.samples import taken
 
 CPU = torch.device("cpu")
 
@@ -58,13 +59,25 @@ class Replica:
 
     def __call__(self, batch: Batch) -> tuple[Floats, Floats]:
         """As a `Scorer` gives them, but not checked for NaN."""
+        together = self.convention.together
+        groups = np.arange(len(batch)) if together == "none" else batch.sizes
+        if together == "all" or not np.ptp(groups):
+            return self._scored(batch)
+        order = np.argsort(groups, kind="stable")
+        parts = [
+            self._scored(taken(batch, rows)) for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+        ]
+        outputs, embeddings = (np.concatenate(each)[np.argsort(order)] for each in zip(*parts, strict=True))
+        return outputs, embeddings
+
+    def _scored(self, batch: Batch) -> tuple[Floats, Floats]:
         try:
             outputs, embedding = self.forward(self.tensors(batch))
         except InputError:
             if self._coerce:
                 raise
             self._coerce = True  # a branch that no sample took may name a precision
-            return self(batch)
+            return self._scored(batch)
         convention, rows = self.convention, _array(outputs)
         if convention.column is not None:
             rows = rows[:, [convention.column]]
