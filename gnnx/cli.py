@@ -184,24 +184,40 @@ def export(
 def init(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The spec to write.")] = Path("spec.yaml"),
     weights: Annotated[Path | None, typer.Option(metavar="FILE", help="Draft the layers from these weights.")] = None,
+    data: Annotated[Path | None, typer.Option(metavar="PATH", help="The graphs that the model reads.")] = None,
+    logits: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your model's logits on them, which settle the draft's guesses.")
+    ] = None,
 ) -> None:
     """Write a commented starter spec that runs offline as it is."""
     with _handled():
+        if weights is None and (data or logits):
+            raise UsageError("--data and --logits describe a model of your own: add --weights")
+        if file.exists():
+            raise UsageError(f"cannot write {file}: File exists")
+        after = "Run it with gnnx run"
         if weights is None:
             from gnnx.spec.starter import starter_spec
 
             text = starter_spec()
         else:
-            from gnnx.models.draft import draft_spec
+            from rich.console import Console
 
-            text = draft_spec(weights, file)
+            from gnnx.models.draft import draft_spec
+            from gnnx.report.live import live_display
+
+            with live_display(Console(stderr=True), None) as emit:
+                draft = draft_spec(weights, file, data, logits, emit)
+            for remark in draft.remarks:
+                print(remark)
+            text = draft.text
+            after = after if draft.settled else "Confirm the lines marked in it, then check it with gnnx predict"
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.open("x", encoding="utf-8") as new:
                 new.write(text)
         except OSError as error:
             raise unwritable(file, error) from error
-        after = "Confirm the lines marked in it, then check it with gnnx predict" if weights else "Run it with gnnx run"
         print(f"Wrote {file}. {after} {file}")
 
 

@@ -4,8 +4,10 @@ import argparse
 import pickle
 import re
 import warnings
+import zipfile
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
@@ -94,31 +96,60 @@ def unwrapped(name: str) -> str:
 
 
 def _plain_data() -> list[Any]:
-    """What checkpoints hold beside tensors and is only data, unless the caller has allowed it already.
+    """What checkpoints hold beside tensors and is only data.
 
-    NumPy's values go by two names. Paths and Lightning's containers are read as inert stand-ins.
+    NumPy's values go by two names. Paths, Lightning's containers and a `defaultdict`, which torch's reader
+    cannot fill, are read as inert stand-ins.
     """
     builders: list[Any] = [np.float64().__reduce__()[0], np.empty(0).__reduce__()[0]]
     numpy = [(build, f"numpy.{core}.multiarray.{build.__name__}") for build in builders for core in ("core", "_core")]
     dtypes = {type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"}
     paths = [(PurePath, f"pathlib{part}.{system}Path") for part in ("", "._local") for system in ("Posix", "Windows")]
     lightning = [(OrderedDict, name) for name in _LIGHTNING]
-    plain = [np.dtype, np.ndarray, argparse.Namespace, defaultdict, dict, list, int, float]
-    allowed = torch.serialization.get_safe_globals()
-    return [item for item in (*numpy, *dtypes, *paths, *lightning, *plain) if item not in allowed]
+    plain = [np.dtype, np.ndarray, argparse.Namespace, (_plain_dict, "collections.defaultdict"), dict, list, int, float]
+    return [*numpy, *dtypes, *paths, *lightning, *plain]
+
+
+@contextmanager
+def _allowing_plain_data() -> Iterator[None]:
+    """Beside what the caller allows, but for the real `defaultdict`, which importing PyG adds."""
+    before = torch.serialization.get_safe_globals()
+    torch.serialization.clear_safe_globals()
+    torch.serialization.add_safe_globals([*(each for each in before if each is not defaultdict), *_plain_data()])
+    try:
+        yield
+    finally:
+        torch.serialization.clear_safe_globals()
+        torch.serialization.add_safe_globals(before)
+
+
+def _plain_dict(*factory: object) -> dict[object, object]:
+    return {}
 
 
 def _unpickle(path: Path) -> object:
+    warned: list[warnings.WarningMessage] = []
     try:
-        with warnings.catch_warnings(), torch.serialization.safe_globals(_plain_data()):
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(record=True) as warned, _allowing_plain_data():
+            warnings.simplefilter("always")
             return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged pickle can fail in any way
+        protocol = re.search(r"pickle protocol (\d+)", " ".join(str(warning.message) for warning in warned))
+        if protocol and "Unsupported operand" in str(error):
+            raise InputError(
+                f"{path}: written with pickle protocol {protocol[1]}, which torch can read only in a way that could "
+                f"run code. Save it again by torch.save, without `pickle_protocol`: {SAVE_STATE_DICT}"
+            ) from error
         named = re.search(r"GLOBAL ([\w.]+) ", str(error)) if isinstance(error, pickle.UnpicklingError) else None
         if named or "TorchScript" in str(error):
             raise InputError(
                 f"{path}: holds a pickled module or other object ({named[1] if named else 'TorchScript'}), and loading "
                 f"it could run code. Save the state dict alone: {SAVE_STATE_DICT}"
+            ) from error
+        if (cause := re.search(r"WeightsUnpickler error:\s*(.+)", str(error))) and zipfile.is_zipfile(path):
+            raise InputError(
+                f"{path}: holds something beside tensors that torch cannot read without running code ({cause[1]}). "
+                f"Save the state dict alone: {SAVE_STATE_DICT}"
             ) from error
         raise InputError(
             f"{path}: not a checkpoint that torch can read safely; it may be cut short, or another kind of file. "

@@ -1,184 +1,233 @@
-"""A first spec for a weights file: what the tensors tell is filled in, and the rest is marked to be confirmed."""
+"""A first spec for a weights file. The tensors give kinds and widths, and logits, if there are any, settle the rest."""
 
-import math
-import os
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
-from gnnx.errors import InputError
-from gnnx.models.checkpoint import Checkpoint, read_checkpoint
-from gnnx.models.matching import match, modules_of
-from gnnx.models.modules import Module, listed
-from gnnx.models.plan import make_plan
+from gnnx.data.dataset import Dataset
+from gnnx.data.labels import is_number
+from gnnx.data.load import load_dataset
+from gnnx.data.logits import TOLERANCE, read_logits
+from gnnx.errors import InputError, SpecError, UsageError
+from gnnx.events import Emit, silent
+from gnnx.models.architecture import ModelEnds
+from gnnx.models.blocks import InputColumns
+from gnnx.models.checkpoint import read_checkpoint
+from gnnx.models.drafting.chains import Entry, LayerGuess, guesses
+from gnnx.models.drafting.sections import data_source, dataset_section, explain_section, relative, written
+from gnnx.models.drafting.trials import LogitTrials, Settlement, loaded
+from gnnx.models.recognition import SavedModel
+from gnnx.models.saved import listed
 from gnnx.spec import limits
-from gnnx.spec.model import ModelSpec
+from gnnx.spec.dataset import DatasetSpec
+from gnnx.spec.model import OutputSpec
 
-MAX_STATES = 20_000
-USUAL_POOLS: tuple[Any, ...] = ("mean", ["mean", "max"], ["sum", "mean", "max"])
-
-Entry = dict[str, Any]
-
-TEMPLATE = """\
+GUESSED = """\
 # Drafted from a weights file. Weights give kinds and widths only: each line marked CONFIRM holds a guess.
-# Compare them with your model's forward(), point `dataset` at your graphs, and run `gnnx predict`:
-# its logits must be your model's.
-gnnx: 1
-
+# Compare them with your model's forward(), or let gnnx try them: `gnnx init --weights W --data D --logits L`.
+"""
+SETTLED = "# Drafted from a weights file. With these layers it gives your logits.\n"
+LEGEND = """\
+  # act: relu, leaky_relu, prelu, none, elu, tanh or sigmoid. aggr and pool: sum, mean or max.
+  # Add `residual: true` where a layer's input is added to its output, and `act_first: true` where a norm comes last.
+"""
+NO_DATA = """\
 dataset:
   # path: graphs.jsonl  # a TU folder, a SMILES table or JSON Lines; `gnnx predict` needs it
-  classes: [{classes}]  # CONFIRM: your class names, in the order of the logits
-{node_types}
-model:
-  weights: {weights}
-  # act: relu, leaky_relu, none, elu, tanh or sigmoid. aggr and pool: sum, mean or max.
-  # Add `residual: true` where a layer's input is added to its output. A norm acts before the activation.
-  layers:
-{layers}
-  output: {output}
-
-explain:
-  type: auto
-  target: all
-  graph: {{nodes: 4}}
-  solver: {{time_limit: 1m}}
+  classes: {classes}  # CONFIRM: your class names, in the order of the logits
 """
 ONE_HOT = """\
   # CONFIRM: a name for each one-hot input column, in order. For other features, delete `node_types`
   # and set explain.graph.features, such as {{kind: continuous, min: 0, max: 1}}.
-  node_types: [{names}]
+  node_types: {names}
 """
 CONSTANT = "  # CONFIRM: the model has one input column, taken to be the constant 1.\n"
+GRAPH_FEATURES: list[Entry] = [
+    {"features": each} for each in ("attributes", ["attributes", "labels"], ["labels", "attributes"])
+]
+MOLECULE_FEATURES: list[Entry] = [
+    {"features": "pyg"},
+    {"features": "ogb"},
+    {"hydrogens": "written"},
+    {"hydrogens": "all"},
+]
 
 
 @dataclass(frozen=True)
-class _Link:
-    """A module and the kind that it is taken for."""
+class Draft:
+    """A spec's text, and what to tell the user. `settled` says that it was seen to give their logits."""
 
-    module: Module
-    kind: str
-
-    @property
-    def inputs(self) -> int:
-        return self.module.widths(self.kind)[0]
-
-    @property
-    def width(self) -> int:
-        return self.module.widths(self.kind)[1]
+    text: str
+    remarks: list[str] = field(default_factory=list)
+    settled: bool = False
 
 
-def draft_spec(weights: Path, spec_path: Path) -> str:
-    """The text of a valid spec, to be saved at `spec_path`, that loads `weights`."""
-    checkpoint = read_checkpoint(weights)
-    modules = modules_of(checkpoint)
-    links = [_Link(module, _likeliest(module, modules)) for module in modules if "norm" not in module.readings]
-    chains = (_Chainer(links, in_order).first() for in_order in (True, False) if len(links) < limits.LAYERS)
-    chain = next(filter(None, chains), None)
-    if chain is None:
+@dataclass(frozen=True)
+class _Reading:
+    """The data as some keys of `dataset` give it, and the guesses that can take it."""
+
+    options: Entry
+    dataset: Dataset
+    guesses: list[LayerGuess]
+
+
+def draft_spec(
+    weights: Path, spec_path: Path, data: Path | None = None, logits: Path | None = None, emit: Emit = silent
+) -> Draft:
+    """A valid spec, to be saved at `spec_path`, that loads `weights`."""
+    if logits and not data:
+        raise UsageError("--logits needs --data, the graphs that they were computed on")
+    saved = SavedModel.of(read_checkpoint(weights))
+    if not (chains := guesses(saved)):
         raise InputError(
             f"{weights}: these modules do not form one chain of at most {limits.LAYERS} layers: convolutions, "
-            f"a pool, and Linears that end in the logits:{listed(modules)}"
+            f"a pool, and Linears that end in the logits:{listed(saved.modules)}\n"
+            "To explain the model as it is, name its class: gnnx init --module FILE.py:Class --weights FILE"
         )
-    *steps, last = chain
-    links = [step for step in chain if isinstance(step, _Link)]
-    norms = _place_norms([module for module in modules if "norm" in module.readings], links[:-1])
-    layers = [_entry(step, norms.get(step), checkpoint.native) if isinstance(step, _Link) else step for step in steps]
-    assert isinstance(last, _Link)
-    output = {key: value for key, value in _entry(last, None, False).items() if key in ("prefix", "bias")}
-    output |= {"units": 1} if last.width == 1 else {}
-    inputs, classes = links[0].inputs, max(last.width, 2)
-    _check(checkpoint, {"layers": layers, "output": output}, inputs, classes)
-    return TEMPLATE.format(
-        classes=", ".join(f"class{i}" for i in range(classes)),
-        node_types=ONE_HOT.format(names=", ".join(f"type{i}" for i in range(inputs))) if inputs > 1 else CONSTANT,
-        weights=_quoted(_relative(weights, spec_path)),
-        layers="\n".join(f"    - {_flow(layer)}  # CONFIRM: {_unknown(layer)}" for layer in layers),
-        output=_flow(output),
-    )
+    head = "gnnx: 1\n\n{}\nmodel:\n  weights: {}\n"
+    path = relative(weights, spec_path)
+    if data is None:
+        guess, section = _without_data(saved, chains)
+        return Draft(f"{GUESSED}{head.format(section, path)}{_guessed(guess)}\n{explain_section(None)}")
+    readings = _readings(saved, chains, data, logits is not None, emit)
+    reading, settlement = (next(readings), None) if logits is None else _settle(saved, readings, logits, emit)
+    head = head.format(dataset_section(reading.dataset, data, spec_path, reading.options), path)
+    tail = f"\n{explain_section(reading.dataset)}"
+    if logits is None or settlement is None:
+        return Draft(f"{GUESSED}{head}{_guessed(reading.guesses[0])}{tail}")
+    tail += f"\nexpect:\n  logits: {relative(logits, spec_path)}\n"
+    remarks = list(_remarks(settlement, len(reading.dataset)))
+    if not settlement.agreement.holds:
+        return Draft(f"{GUESSED}{head}{_guessed(settlement.guess)}{tail}", remarks)
+    return Draft(f"{SETTLED}{head}{_layers(settlement.guess, _doubts(settlement))}{tail}", remarks, settled=True)
 
 
-def _likeliest(module: Module, modules: list[Module]) -> str:
-    """The kind that a module most likely is. Its family and its name tell a GCN from a Linear."""
-    if module.readings.keys() != {"dense", "gcn"}:
-        return next(iter(module.readings))
-    kin = {
-        kind
-        for other in modules
-        if other.family == module.family and len(other.readings) == 1
-        for kind in other.readings
-    }
-    if kin in ({"gcn"}, {"dense"}):
-        return kin.pop()
-    return "gcn" if re.search(r"(conv|gcn?)[^.]*(\.[0-9]+)?$", module.name, re.IGNORECASE) else "dense"
+def _without_data(saved: SavedModel, chains: list[LayerGuess]) -> tuple[LayerGuess, str]:
+    """The likeliest guess, and a `dataset` of made-up names for its columns."""
+    first = chains[0]
+    if first.inputs > 1 and any(len(module.readings.get("embedding", ())) > 1 for module in saved.modules):
+        raise InputError(
+            f"{saved.path}: its Embeddings read integer columns, which only the graphs can give: add --data"
+        )
+    classes = max(first.units, 2)
+    ends = ModelEnds(InputColumns(first.inputs, one_hot=True), InputColumns(first.edge_inputs, one_hot=True), classes)
+    section = NO_DATA.format(classes=_made_up("class", classes))
+    section += ONE_HOT.format(names=_made_up("type", first.inputs)) if first.inputs > 1 else CONSTANT
+    if first.edge_inputs:
+        section += f"  edge_types: {_made_up('edge', first.edge_inputs)}  # CONFIRM: the same for the edges\n"
+    return _fitting(saved, chains, ends)[0], section
 
 
-class _Chainer:
-    """Orders modules so that their widths join up, from the narrowest input, with convolutions as early as can be.
-
-    With `in_order` a family keeps the order of its numbers; without, only its members of one shape do.
-    """
-
-    def __init__(self, links: list[_Link], in_order: bool) -> None:
-        self.links, self.in_order = links, in_order
-        self.tried: set[object] = set()
-
-    def first(self) -> list[_Link | Entry] | None:
-        return next(self._extend([], self.links, None, False), None)
-
-    def _extend(
-        self, chain: list[_Link | Entry], left: list[_Link], width: int | None, pooled: bool
-    ) -> Iterator[list[_Link | Entry]]:
-        state = (tuple(left), width, pooled)
-        if state in self.tried or len(self.tried) > MAX_STATES:
-            return
-        self.tried.add(state)
-        if not left and pooled:
-            yield chain
-        if left and width and not pooled and all(link.kind == "dense" for link in left):
-            every = sum(step.width for step in chain if isinstance(step, _Link) and step.kind != "dense")
-            for count, pool in enumerate(USUAL_POOLS, 1):
-                yield from self._extend([*chain, {"pool": pool}], left, count * width, True)
-                if isinstance(chain[-1], _Link) and chain[-1].kind != "dense":
-                    yield from self._extend([*chain, {"pool": pool, "from": "all"}], left, count * every, True)
-        next_up = {(x.module.family, self.in_order or (x.kind, x.inputs, x.width)): x for x in reversed(left)}
-        for link in sorted(left, key=lambda link: (link.inputs, link.kind == "dense")):
-            if width in (None, link.inputs) and link in next_up.values():
-                yield from self._extend([*chain, link], [other for other in left if other != link], link.width, pooled)
+def _made_up(word: str, count: int) -> str:
+    return written([f"{word}{i}" for i in range(count)])
 
 
-def _place_norms(norms: list[Module], links: list[_Link]) -> dict[_Link, Module]:
-    """One batch norm for each convolution if that fits; else each goes to the nearest name among those of its width."""
-    convolutions = [link for link in links if link.kind != "dense"]
-    if [link.width for link in convolutions] == [norm.widths("norm")[1] for norm in norms]:
-        return dict(zip(convolutions, norms, strict=True))
-    placed: dict[_Link, Module] = {}
-    for norm in sorted(norms, key=lambda norm: -max((norm.nearness(link.module) for link in links), default=0)):
-        free = [link for link in links if link not in placed and link.width == norm.widths("norm")[1]]
-        if free:
-            ranks = [(norm.nearness(x.module), x.module.numbers == norm.numbers, x.kind != "dense") for x in free]
-            placed[free[ranks.index(max(ranks))]] = norm
-    return placed
+def _readings(saved: SavedModel, chains: list[LayerGuess], data: Path, checked: bool, emit: Emit) -> Iterator[_Reading]:
+    """Each way to read the data that the weights can take: at least one. `checked` says that logits will judge."""
+
+    def load(options: Entry) -> Dataset:
+        return load_dataset(DatasetSpec.model_validate(data_source(data) | options), 0, emit)
+
+    task: Entry = {}
+    plain = load(task)
+    if len(plain.classes) > max(2, chains[0].units) and all(map(is_number, plain.classes)):
+        plain = load(task := {"task": "regression"})
+    errors: list[InputError | SpecError] = []
+    variants = [{}, *(MOLECULE_FEATURES if plain.is_molecular else GRAPH_FEATURES)]
+    if not plain.is_molecular and (checked or not plain.node_types):  # degrees fit any width, so that proves nothing
+        variants.append({"features": "degree"})
+    for options in variants:
+        try:
+            dataset = (load(task | options) if options else plain).with_degree_width(chains[0].inputs)
+            fitting = _fitting(saved, chains, ModelEnds.of(dataset))
+        except (InputError, SpecError) as error:
+            errors.append(error)
+        else:
+            yield _Reading(task | options, dataset, fitting)
+    if len(errors) == len(variants):
+        raise InputError(
+            f"{errors[0]}\nNo way to read {data} fits these weights. Draft without --data, then give "
+            "dataset.path with its `classes` and `node_types` as the model was trained."
+        )
 
 
-def _entry(link: _Link, norm: Module | None, native: bool) -> Entry:
-    arrays = link.module.readings[link.kind]
-    entry: Entry = {link.kind: link.width}
-    if link.kind in ("sage", "graph_conv"):
-        entry["aggr"] = "mean" if link.kind == "sage" and not native else "sum"
-    elif link.kind == "gat":
-        entry["heads"], entry["gat"] = arrays["att_src"].shape[1:]
-    elif link.kind == "gin":
-        entry["gin"] = [len(arrays["nn.0.weight"]), link.width]
-        entry |= {"mlp_norm": "batch"} if link.module.inner else {}
-    entry |= {"norm": "batch"} if norm else {}
-    entry |= {} if any(name.endswith("bias") for name in arrays) else {"bias": False}
-    entry |= {"act": "relu", "prefix": link.module.name_as(link.kind)}
-    return entry | ({"norm_prefix": norm.name} if norm else {})
+def _fitting(saved: SavedModel, chains: list[LayerGuess], ends: ModelEnds) -> list[LayerGuess]:
+    """The guesses that load, with the `output` that these classes need. If none does, the first one's error."""
+    fitting, errors = [], []
+    for chain in chains:
+        output = chain.output
+        if chain.units != (ends.classes or 1):
+            several = chain.units > 1 and ends.classes <= 2 and (chain.units != 2 or not ends.classes)
+            output = output | {"units": chain.units} | ({"column": 0} if several else {})
+        guess = replace(chain, output=output)
+        try:
+            loaded(guess, ends, saved)
+        except ValidationError as error:
+            errors.append(f"{saved.path}: no spec can describe these weights: {error.errors()[0]['msg']}")
+        except InputError as error:
+            errors.append(str(error))
+        except SpecError as error:
+            errors.append(f"{saved.path}: {error}")
+        else:
+            fitting.append(guess)
+    if not fitting:
+        raise InputError(errors[0])
+    return [guess for guess in fitting if "column" not in guess.output] or fitting
+
+
+def _settle(saved: SavedModel, readings: Iterator[_Reading], logits: Path, emit: Emit) -> tuple[_Reading, Settlement]:
+    """The first reading under which a guess gives the logits, or else the nearest."""
+    tried = []
+    for reading in readings:
+        table = read_logits(logits, reading.dataset, OutputSpec.model_validate(reading.guesses[0].output))
+        tried.append((reading, LogitTrials(saved, reading.dataset, table).settle(reading.guesses, emit)))
+        if tried[-1][1].agreement.holds:
+            return tried[-1]
+    return min(tried, key=lambda pair: pair[1].agreement.errors.max())
+
+
+def _remarks(settlement: Settlement, graphs: int) -> Iterator[str]:
+    agreement = settlement.agreement
+    worst = agreement.errors.max()
+    if not agreement.holds:
+        yield (
+            f"Not settled: none of {settlement.trials:,} guesses gives your logits to {TOLERANCE:g}. The nearest is "
+            f"written; it is off by up to {worst:.3g}, on {agreement.wrong:,} of {graphs:,} graphs. Check the lines "
+            "marked CONFIRM, that the logits come from eval mode, and the order of the classes and node types. "
+            "For layers that a spec cannot declare, use --module."
+        )
+        return
+    shifted = ", but for one constant a graph, as log-probabilities have" * agreement.shifted
+    yield f"These layers give your logits on all {graphs:,} graphs, to {worst:.1g}{shifted}."
+    for place, doubt in _doubts(settlement).items():
+        yield f"Not settled: layers[{place}], where {doubt}."
+
+
+def _doubts(settlement: Settlement) -> dict[int, str]:
+    """For each layer, the other options that give the same logits."""
+    options: dict[int, dict[str, None]] = {}
+    for rival in settlement.rivals:
+        for place, (own, other) in enumerate(zip(settlement.guess.layers, rival.layers, strict=True)):
+            changed = {key: other.get(key, "unset") for key in own | other if own.get(key) != other.get(key)}
+            if changed:
+                options.setdefault(place, {})[written(changed)] = None
+    return {place: f"your logits fit {' and '.join(list(each)[:3])} too" for place, each in sorted(options.items())}
+
+
+def _guessed(guess: LayerGuess) -> str:
+    return LEGEND + _layers(guess, {place: _unknown(layer) for place, layer in enumerate(guess.layers)})
+
+
+def _layers(guess: LayerGuess, doubts: dict[int, str]) -> str:
+    def line(place: int, layer: Entry) -> str:
+        entry = dict(sorted(layer.items(), key=lambda item: item[0].endswith("prefix")))
+        return f"    - {written(entry)}" + (f"  # CONFIRM: {doubts[place]}\n" if place in doubts else "\n")
+
+    column = "  # CONFIRM: the task's column" * ("column" in guess.output and len(doubts) == len(guess.layers))
+    lines = "".join(line(place, layer) for place, layer in enumerate(guess.layers))
+    return f"  layers:\n{lines}  output: {written(guess.output)}{column}\n"
 
 
 def _unknown(entry: Entry) -> str:
@@ -186,36 +235,11 @@ def _unknown(entry: Entry) -> str:
         return "which pools, and their order" + ("" if "from" in entry else ", or `from: all`")
     notes = {
         "pool": "which pool",
+        "jk": "that the convolutions' outputs are combined so",
         "aggr": "aggr",
+        "mlp_act": "mlp_act",
         "act": "act",
         "dense": "its side of the pool",
         "norm": "that this norm is its own",
     }
     return ", ".join(note for key, note in notes.items() if key in entry)
-
-
-def _check(checkpoint: Checkpoint, model: Entry, inputs: int, classes: int) -> None:
-    """Refuse here whatever would stop the draft from loading."""
-    try:
-        spec = ModelSpec.model_validate(model)
-    except ValidationError as error:
-        raise InputError(f"{checkpoint.path}: no spec can describe these weights: {error.errors()[0]['msg']}") from None
-    match(make_plan(spec, inputs, classes), checkpoint)
-
-
-def _relative(weights: Path, spec_path: Path) -> str:
-    path = Path(os.path.relpath(weights.parent.resolve() / weights.name, spec_path.parent.resolve())).as_posix()
-    return f"./{path}" if path.startswith("~") else path
-
-
-def _quoted(text: str) -> str:
-    return yaml.safe_dump(text, default_style='"', width=math.inf, allow_unicode=True).strip()
-
-
-def _flow(entry: Entry) -> str:
-    def written(key: str, value: Any) -> str:
-        if isinstance(value, list):
-            return f"[{', '.join(map(str, value))}]"
-        return _quoted(value) if key.endswith("prefix") else str(value).lower()
-
-    return "{" + ", ".join(f"{key}: {written(key, value)}" for key, value in entry.items()) + "}"

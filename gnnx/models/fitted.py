@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from gnnx.data.dataset import Dataset
 from gnnx.graphs.batch import Batch, Scorer
-from gnnx.graphs.graph import Floats, Graph, Ints
+from gnnx.graphs.graph import Floats, Ints
 from gnnx.models.checkpoint import save_checkpoint
 from gnnx.models.split import Split
 from gnnx.network.network import Network
@@ -84,19 +83,3 @@ class Fitted:
         train = values[:0] if self.split is None else values[self.split.train]
         parts = {"train": train, "test": values[self.test_index], "all": values}
         return {name: float(part.mean()) if len(part) else None for name, part in parts.items()}
-
-    @property
-    def network(self) -> Any:
-        return self.network_at(1)
-
-    def replay(self, graph: Graph) -> tuple[Floats, Floats]:
-        logits, embeddings = self.scorer(Batch.of(graph))
-        return logits[0], embeddings[0]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("obtain_model", "input_width"):
-        raise AttributeError(name)
-    from gnnx.models import declared
-
-    return getattr(declared, name)

@@ -1,4 +1,4 @@
-"""Training a classifier with Adam on the cross-entropy."""
+"""Training declared layers with Adam, on the cross-entropy or, for a regression, the squared error."""
 
 import math
 from collections import defaultdict
@@ -6,37 +6,43 @@ from collections.abc import Iterable
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from gnnx.data.dataset import Dataset
 from gnnx.errors import SpecError
 from gnnx.events import Emit, Step
+from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Ints
-from gnnx.models.batches import Batch, Batcher, PygStructure, SparseStructure
+from gnnx.models.architecture import Architecture
 from gnnx.models.cache import Trained
+from gnnx.models.checkpoint import Tensors
 from gnnx.models.isolation import find_device, isolated
-from gnnx.models.model import Classifier
-from gnnx.models.plan import Plan
+from gnnx.models.model import DeclaredModel
+from gnnx.models.propagation import PygPropagation, SparsePropagation, chunks
 from gnnx.models.split import Split
 from gnnx.spec.model import BATCH_SIZE, TrainSpec
 
 RECIPE = 1  # part of the cache's key: raise it when training gives other weights for the same spec
 
 
-def train(plan: Plan, settings: TrainSpec, dataset: Dataset, split: Split, seed: int, emit: Emit) -> Trained:
+def train(
+    architecture: Architecture, settings: TrainSpec, dataset: Dataset, split: Split, seed: int, emit: Emit
+) -> Trained:
     """The pruned weights after the last epoch, with the curves as the record."""
-    device, rng, batcher = find_device(settings.device), np.random.default_rng(seed), Batcher(dataset)
-    held_out = list(batcher.chunks(split.test, plan))
+    if not architecture.blocks:
+        raise SpecError("a pool alone, with no output layer, has nothing to train", ("model", "output"))
+    device, rng = find_device(settings.device), np.random.default_rng(seed)
+    held_out = [(rows, dataset.take(rows)) for rows in chunks(dataset, split.test, architecture.widest)]
     curves: dict[str, list[float]] = defaultdict(list)
     with isolated(seed):
-        model = Classifier(plan).to(device)
+        model, loss = DeclaredModel(architecture).to(device), _Loss(architecture, dataset, split)
         optimiser = torch.optim.Adam(model.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True)
         for epoch in range(1, settings.epochs + 1):
             groups = _groups(rng.permutation(split.train), settings.batch_size or BATCH_SIZE)
-            scores = {}
-            scores["loss"], scores["accuracy"] = _epoch(model, map(batcher.take, groups), dataset, device, optimiser)
+            scores = _epoch(model, ((rows, dataset.take(rows)) for rows in groups), loss, device, optimiser)
             if held_out:
-                scores["test_loss"], scores["test_accuracy"] = _epoch(model, held_out, dataset, device)
+                scores |= {f"test_{name}": score for name, score in _epoch(model, held_out, loss, device).items()}
             if not all(map(math.isfinite, scores.values())):
                 raise _diverged(epoch, settings)
             for name, score in scores.items():
@@ -44,10 +50,45 @@ def train(plan: Plan, settings: TrainSpec, dataset: Dataset, split: Split, seed:
             emit(Step("Training", epoch, settings.epochs, f"loss {scores['loss']:.4f}"))
         for parameter in model.parameters():
             parameter.data[parameter.abs() < settings.prune] = 0
-    tensors = {name: tensor.cpu() for name, tensor in model.state_dict().items() if name in plan.shapes}
+    tensors = {name: tensor.cpu() for name, tensor in model.state_dict().items() if name in architecture.shapes}
+    tensors = loss.in_own_units(tensors)
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise _diverged(settings.epochs, settings)
     return Trained(tensors, dict(curves))
+
+
+class _Loss:
+    """A regression is fitted to `(target - centre) / scale`, as far as the output layer can undo that afterwards."""
+
+    def __init__(self, architecture: Architecture, dataset: Dataset, split: Split) -> None:
+        self.regression = dataset.task == "regression"
+        self.last = next((block for block in architecture.head if block.label == "output"), None)
+        self.centre, self.scale = 0.0, 1.0
+        if self.regression and self.last:
+            seen = dataset.targets[split.train]
+            self.centre = float(seen.mean()) if self.last.bias else 0.0
+            self.scale = float(np.sqrt(np.square(seen - self.centre).mean())) or 1.0
+        self.targets = torch.as_tensor(dataset.targets)
+        if self.regression:
+            self.targets = ((self.targets - self.centre) / self.scale).float()
+
+    def __call__(self, outputs: Tensor, rows: Ints) -> Tensor:
+        targets = self.targets[rows].to(outputs.device)
+        if self.regression:
+            return functional.mse_loss(outputs[:, 0], targets)
+        return functional.cross_entropy(outputs, targets)
+
+    def scores(self, outputs: Tensor, rows: Ints) -> dict[str, float]:
+        loss = {"loss": self(outputs, rows).item()}
+        if self.regression:
+            return loss | {"mae": self.scale * functional.l1_loss(outputs[:, 0], self.targets[rows]).item()}
+        return loss | {"accuracy": int((outputs.argmax(1) == self.targets[rows]).sum()) / len(rows)}
+
+    def in_own_units(self, tensors: Tensors) -> Tensors:
+        if not (self.regression and self.last):
+            return tensors
+        shifts = {f"{self.last.name}.weight": 0.0, f"{self.last.name}.bias": self.centre}
+        return {name: t.double() * self.scale + shifts[name] if name in shifts else t for name, t in tensors.items()}
 
 
 def _groups(rows: Ints, size: int) -> list[Ints]:
@@ -56,28 +97,26 @@ def _groups(rows: Ints, size: int) -> list[Ints]:
 
 
 def _epoch(
-    model: Classifier,
-    batches: Iterable[Batch],
-    dataset: Dataset,
+    model: DeclaredModel,
+    batches: Iterable[tuple[Ints, Batch]],
+    loss: _Loss,
     device: torch.device,
     optimiser: torch.optim.Optimizer | None = None,
-) -> tuple[float, float]:
-    """The mean loss and the accuracy over the batches, with a step after each if there is an optimiser."""
-    structure = SparseStructure if device.type == "cpu" else PygStructure
-    outputs, rows = [], []
+) -> dict[str, float]:
+    """The scores over the batches, with a step after each if there is an optimiser."""
+    propagation = SparsePropagation if device.type == "cpu" else PygPropagation
+    gathered, seen = [], []
     model.train(optimiser is not None)
     with torch.set_grad_enabled(model.training):
-        for batch in batches:
-            features = torch.as_tensor(batch.features, dtype=torch.float32, device=device)
-            logits, _ = model(features, structure(batch, device))
+        for rows, batch in batches:
+            outputs, _ = model(propagation(batch, device, torch.float32))
             if optimiser is not None:
                 optimiser.zero_grad()
-                functional.cross_entropy(logits, torch.as_tensor(dataset.targets[batch.rows], device=device)).backward()
+                loss(outputs, rows).backward()
                 optimiser.step()
-            outputs.append(logits.detach())
-            rows.append(batch.rows)
-    logits, targets = torch.cat(outputs).cpu(), torch.as_tensor(dataset.targets[np.concatenate(rows)])
-    return functional.cross_entropy(logits, targets).item(), int((logits.argmax(1) == targets).sum()) / len(targets)
+            gathered.append(outputs.detach())
+            seen.append(rows)
+    return loss.scores(torch.cat(gathered).cpu(), np.concatenate(seen))
 
 
 def _diverged(epoch: int, settings: TrainSpec) -> SpecError:

@@ -1,6 +1,7 @@
 import argparse
 import sys
 import zipfile
+from collections import defaultdict
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -35,6 +36,7 @@ def assert_state(checkpoint):
         {"model": {"state": STATE}, "best": np.float64(0.9), "epoch": np.int64(4), "history": np.arange(3.0)},
         {"model": STATE, "args": argparse.Namespace(lr=0.1, data=Path("graphs"))},
         [STATE, OPTIMISER],
+        {"model": STATE, "history": defaultdict(list, loss=[0.5], accuracy=[0.9])},
         {f"module._orig_mod.{name}": tensor for name, tensor in STATE.items()},
         {name: tensor.half() for name, tensor in STATE.items()},
         {name: nn.Parameter(tensor.bfloat16()) for name, tensor in STATE.items()},
@@ -76,6 +78,12 @@ def test_the_callers_list_of_safe_classes_is_unchanged(tmp_path):
         before = set(torch.serialization.get_safe_globals())
         read(STATE, tmp_path)
         assert set(torch.serialization.get_safe_globals()) == before
+
+
+def test_the_faults_checkpoints_are_read_or_refused_with_the_cause(shared):
+    assert read_checkpoint(shared / "faults/checkpoints/defaultdict.pt").tensors.keys() == {"0.weight", "0.bias"}
+    with pytest.raises(InputError, match=r"pickle protocol 4.*without `pickle_protocol`"):
+        read_checkpoint(shared / "faults/checkpoints/protocol4.pt")
 
 
 class TouchesAFile:

@@ -1,12 +1,16 @@
+import numpy as np
 import pytest
 import torch
 from torch import nn
 from torch_geometric import nn as pyg
 
 from gnnx.data.load import load_dataset
-from gnnx.errors import InputError
+from gnnx.data.logits import compare_logits, read_logits
+from gnnx.errors import InputError, UsageError
+from gnnx.models.declared import obtain_model
 from gnnx.models.draft import draft_spec
-from gnnx.models.fitted import obtain_model
+from gnnx.models.drafting import trials
+from gnnx.spec.dataset import DatasetSpec
 from gnnx.spec.load import load_spec
 from tests.support.nets import Plain
 
@@ -15,7 +19,7 @@ def drafted(weights, folder):
     """The draft as a loaded spec, and the modules that it takes in order."""
     path = folder / "specs" / "spec.yaml"
     path.parent.mkdir()
-    path.write_text(draft_spec(weights, path), encoding="utf-8")
+    path.write_text(draft_spec(weights, path).text, encoding="utf-8")
     spec = load_spec(path)
     assert spec.explain.type == "auto" and f'"{weights}"' not in path.read_text(encoding="utf-8")
     return spec, [module for _, module in obtain_model(spec.model, load_dataset(spec.dataset, 0), 0).matches]
@@ -28,6 +32,9 @@ def drafted(weights, folder):
         ("data/checkpoints/graphconv-mutag.ckpt", "graph_conv graph_conv graph_conv pool", 7),
         ("data/checkpoints/gcn-bn-mutagenicity.pth", "gcn gcn gcn pool", 10),
         ("models/shapes.safetensors", "sage sage pool dense", 0),
+        ("zoo/jumping-gin.pt", "gin gin gin jk dense pool dense", 7),
+        ("zoo/edge-net.pt", "gine gine pool", 7),
+        ("faults/sage-without-root/w.pt", "sage sage pool", 7),
     ],
 )
 def test_drafts_of_real_files_are_valid_and_load(shared, file, kinds, types, tmp_path):
@@ -60,3 +67,81 @@ def test_modules_that_form_no_chain_are_listed(tmp_path):
     torch.save(Plain(conv=pyg.GCNConv(3, 4), fc=nn.Linear(5, 2)).state_dict(), tmp_path / "w.pt")
     with pytest.raises(InputError, match=r"(?s)one chain.*conv \(gcn 3→4\).*fc \(dense 5→2\)"):
         draft_spec(tmp_path / "w.pt", tmp_path / "spec.yaml")
+
+
+def settled(weights, data, logits, folder):
+    """The draft, its spec, and whether the spec gives the logits through PyG."""
+    draft = draft_spec(weights, folder / "spec.yaml", data, logits)
+    (folder / "spec.yaml").write_text(draft.text, encoding="utf-8")
+    spec = load_spec(folder / "spec.yaml")
+    fitted = obtain_model(spec.model, load_dataset(spec.dataset, 0), 0)
+    return (
+        draft,
+        spec,
+        compare_logits(read_logits(spec.expect.logits, fitted.dataset, spec.model.output), fitted.logits).holds,
+    )
+
+
+@pytest.mark.parametrize(
+    ("weights", "logits"),
+    [
+        ("zoo/jumping-gin.pt", "jumping-gin.csv"),
+        ("zoo/edge-net.pt", "edge-net.csv"),
+        ("data/checkpoints/gcn-mutag.pt", "gcn-mutag.logits.csv"),
+        ("data/checkpoints/gin-mutag.pth", "gin-mutag.logits.csv"),
+        ("data/checkpoints/sage-mutag.pt", "sage-mutag.logits.csv"),
+        ("faults/gin-without-relu/w.pt", "logits.csv"),
+        ("faults/sage-without-root/w.pt", "logits.csv"),
+    ],
+)
+def test_logits_settle_real_files(shared, weights, logits, tmp_path):
+    weights = shared / weights
+    draft, spec, holds = settled(weights, shared / "data/tu/MUTAG", weights.with_name(logits), tmp_path)
+    assert holds and draft.settled and "CONFIRM" not in draft.text
+    assert ("log-probabilities" in draft.remarks[0]) == ("jumping" in logits)
+    assert spec.dataset.classes == ("-1", "1") and spec.explain.graph.environments and spec.explain.graph.rings
+
+
+def saved_with_logits(model, shared, folder, **options):
+    data = shared / "data/tu/MUTAG"
+    dataset = load_dataset(DatasetSpec.model_validate({"path": str(data), **options}), 0)
+    np.savetxt(folder / "logits.csv", model.logits(dataset.with_degree_width(9)), delimiter=",")
+    torch.save(model.state_dict(), folder / "w.pt")
+    return folder / "w.pt", data, folder / "logits.csv", folder
+
+
+def test_what_the_logits_cannot_tell_is_marked(shared, tmp_path):
+    model = Plain(
+        lambda m, x, edges, batch: m.fc(pyg.global_mean_pool(m.conv(x, edges).relu(), batch)),
+        conv=pyg.GraphConv(7, 4),
+        fc=nn.Linear(4, 2),
+    )
+    with torch.no_grad():  # negative only for an iodine with two neighbours of its kind, which MUTAG lacks
+        model.conv.lin_rel.weight.abs_()[:, 4] = -9
+        model.conv.lin_root.weight.abs_()
+        model.conv.lin_rel.bias.fill_(9.5)
+    draft, _, holds = settled(*saved_with_logits(model, shared, tmp_path))
+    assert holds and "CONFIRM: your logits fit {act: " in draft.text and "Not settled: layers[0]" in draft.remarks[1]
+
+
+def test_logits_that_no_guess_gives_are_not_called_settled(shared, tmp_path, monkeypatch):
+    monkeypatch.setattr(trials, "MAX_TRIALS", 2)
+    monkeypatch.setattr(trials, "ROUND", 20)
+    model = Plain(
+        lambda m, x, edges, batch: m.fc(pyg.global_mean_pool(m.conv(x, edges).sin(), batch)),
+        conv=pyg.GCNConv(7, 4),
+        fc=nn.Linear(4, 2),
+    )
+    draft, _, holds = settled(*saved_with_logits(model, shared, tmp_path))
+    assert not holds and not draft.settled and "CONFIRM" in draft.text and "Not settled: none of" in draft.remarks[0]
+
+
+def test_data_alone_names_the_columns_and_data_that_cannot_fit_is_refused(shared, tmp_path):
+    weights, path = shared / "data/checkpoints/gcn-mutag.pt", tmp_path / "spec.yaml"
+    draft = draft_spec(weights, path, shared / "data/tu/MUTAG")
+    path.write_text(draft.text, encoding="utf-8")
+    assert load_spec(path).dataset.node_types == tuple("0123456") and not draft.settled and "CONFIRM" in draft.text
+    with pytest.raises(InputError, match="takes 7 columns, and the dataset's node features have 18"):
+        draft_spec(weights, path, shared / "data/tu/PTC_MR")
+    with pytest.raises(UsageError, match="--data"):
+        draft_spec(weights, path, logits=tmp_path / "logits.csv")

@@ -1,105 +1,119 @@
+import pickle
 import subprocess
 import sys
+from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import pytest
 import torch
 
 from gnnx.errors import SpecError
-from gnnx.models.batches import Batcher, PygStructure, SparseStructure
 from gnnx.models.checkpoint import save_checkpoint
-from gnnx.models.draft import draft_spec
-from gnnx.models.fitted import input_width, obtain_model
+from gnnx.models.declared import input_width, obtain_model
 from gnnx.models.lower import blank_network
-from gnnx.models.model import ACTIVATIONS, Classifier
-from gnnx.models.plan import make_plan
-from gnnx.network import evaluate
-from tests.support.nets import model_spec, odd_graphs
+from gnnx.models.model import DeclaredModel
+from gnnx.models.propagation import PygPropagation, SparsePropagation
+from gnnx.spec.model import ActivationName
+from tests.support.nets import architecture, bonded, model_spec, odd_graphs, random_weights
 
-KINDS = ["sage", "graph_conv", "gcn", "gin", "gat", "dense"]
+KINDS = ["sage", "graph_conv", "gcn", "gin", "gat", "gine", "dense"]
 REDUCERS = ["sum", "mean", "max"]
 
 
-def random_stack(seed):
-    """Layers, the output's options and the number of classes. Most widths are equal, so shapes tell little."""
-    rng = np.random.default_rng(seed)
+def random_layer(rng, kind, inputs):
+    def sometimes(share, **options):
+        return options if rng.random() < share else {}
 
-    def layer(kind, inputs):
-        width = int(rng.choice([4, 4, 4, 6]))
-        entry = {kind: width, "act": str(rng.choice(list(ACTIVATIONS))), "bias": bool(rng.random() < 0.7)}
-        entry |= {"norm": "batch"} if rng.random() < 0.5 else {}
-        entry |= {"residual": True} if width == inputs and rng.random() < 0.5 else {}
-        if kind in ("sage", "graph_conv"):
-            entry["aggr"] = str(rng.choice(REDUCERS))
-        if kind == "gin":
-            entry |= {"gin": [int(rng.integers(3, 6)), width]} | ({"mlp_norm": "batch"} if rng.random() < 0.5 else {})
-        if kind == "gat" and rng.random() < 0.7:
-            entry |= {"gat": width // 2, "heads": 2}
-        return entry, width
+    def act(key=""):
+        name = str(rng.choice(get_args(ActivationName)))
+        slope = {f"{key}slope": rng.choice([0.2, -0.5, 1.5])} if name == "leaky_relu" else {}
+        return {f"{key}act": name} | sometimes(0.7, **slope)
 
-    layers, width = [], 3
-    for kind in rng.permutation([KINDS[seed % 5], *rng.choice(KINDS, rng.integers(3))]):
-        entry, width = layer(str(kind), width)
+    width = int(rng.choice([4, 4, 4, 6]))
+    entry = {kind: width, **act(), "bias": bool(rng.random() < 0.7)}
+    entry |= sometimes(0.5, norm="batch", **sometimes(0.4, act_first=True))
+    entry |= sometimes(0.5 * (width == inputs), residual=True)
+    if kind in ("sage", "graph_conv"):
+        entry |= {"aggr": str(rng.choice(REDUCERS))} | sometimes(0.4 * (kind == "sage"), root_weight=False)
+    if kind in ("gin", "gine"):
+        entry |= {kind: [*rng.integers(3, 6, rng.integers(3)).tolist(), width]} | sometimes(0.7, **act("mlp_"))
+        entry |= sometimes(0.5, mlp_norm="batch", **sometimes(0.4, mlp_act_first=True))
+        entry |= sometimes(0.3, mlp_act=[entry.get("mlp_act", "relu")] * len(entry[kind]))
+    entry |= sometimes(0.4 * (kind == "gcn"), normalize=False)
+    return entry | sometimes(0.7 * (kind == "gat"), gat=width // 2, heads=2), width
+
+
+def random_model(seed):
+    """Layers, the output's options and a dataset. Most widths are equal, so shapes tell little."""
+    rng, integers = np.random.default_rng(seed), seed % 5 == 4
+    dataset = bonded(
+        odd_graphs(classes=2 + seed % 3 * (seed % 4 == 1), seed=seed), sizes=((3, 2, 4), (2, 3)) if integers else None
+    )
+    layers, width, convolved = ([{"embedding": 4}], 4, []) if integers else ([], 3, [])
+    for kind in rng.permutation([KINDS[seed % 6], *rng.choice(KINDS, rng.integers(3))]):
+        entry, width = random_layer(rng, str(kind), width)
         layers.append(entry)
-    source = "all" if "dense" not in layers[-1] and rng.random() < 0.4 else "last"
-    layers.append({"pool": [str(p) for p in rng.permutation(REDUCERS)[: rng.integers(1, 4)]], "from": source})
+        convolved += [width] * (kind != "dense")
+    combine = (
+        "last"
+        if "dense" in layers[-1]
+        else rng.choice(["last", "all", "cat", "max" if len(set(convolved)) == 1 else "cat"])
+    )
+    layers += [{"jk": str(combine)}, *[{"dense": 4}] * rng.integers(2)] if combine in ("cat", "max") else []
+    pools = [str(p) for p in rng.permutation(REDUCERS)[: rng.integers(1, 4)]]
+    layers.append({"pool": pools, "from": "all" if combine == "all" else "last"})
     width = None
     for _ in range(rng.integers(3)):
-        entry, width = layer("dense", width)
+        entry, width = random_layer(rng, "dense", width)
         layers.append(entry)
-    return (layers, {"units": 1}, 2) if seed % 4 == 0 else (layers, {"bias": seed % 3 > 0}, 2 + seed % 3)
+    if seed % 7 == 3 and seed % 4 != 1:
+        dataset = replace(dataset, classes=(), task="regression")
+    return (
+        layers,
+        [{"units": 1}, {"bias": seed % 3 > 0}, {"units": 5, "column": 3}, {"linear": False, "column": 1}][seed % 4],
+        dataset,
+    )
 
 
-def random_weights(plan, seed):
-    rng = np.random.default_rng(seed)
-    return {name: rng.uniform(0.3 if name.endswith("_var") else -1, 1, shape) for name, shape in plan.shapes.items()}
-
-
-@pytest.mark.parametrize("seed", range(50))
-def test_a_random_stack_lowers_to_what_pyg_computes_and_loads_back(seed, tmp_path):
-    layers, output, classes = random_stack(seed)
-    dataset, path = odd_graphs(classes=classes, seed=seed), tmp_path / "w.safetensors"
+@pytest.mark.parametrize("seed", range(84))
+def test_a_random_model_lowers_to_what_pyg_computes_and_loads_back(seed, tmp_path):
+    (layers, output, dataset), path = random_model(seed), tmp_path / "w.safetensors"
     spec = model_spec(layers, path, output=output)
-    weights = random_weights(make_plan(spec, 3, classes), seed)
+    weights = random_weights(architecture(spec, dataset).shapes, seed)
     save_checkpoint(path, {name: torch.tensor(array) for name, array in weights.items()})
     fitted = obtain_model(spec, dataset, 0)
-    for i in range(len(dataset)):
-        graph = dataset.graph(i)
-        embedding = evaluate.embed(fitted.network, graph.adjacency, graph.features)
-        np.testing.assert_allclose(embedding, fitted.embeddings[i], atol=1e-10, rtol=1e-10)
-        np.testing.assert_allclose(evaluate.classify(fitted.network, embedding), fitted.logits[i], atol=1e-9, rtol=1e-9)
-    np.testing.assert_allclose(fitted.replay(graph)[0], fitted.logits[-1], atol=1e-10, rtol=1e-10)
-    assert fitted.parameters == sum(parameter.numel() for parameter in fitted.model.parameters())
-    assert blank_network(spec, 3, classes).widths == fitted.network.widths
-    assert input_width(spec) == 3
-    assert "CONFIRM" in draft_spec(path, tmp_path / "spec.yaml")
+    expected = DeclaredModel(architecture(spec, dataset), weights)(PygPropagation(dataset.take(), "cpu", torch.float64))
+    for scorer in (fitted.network_at(5), pickle.loads(pickle.dumps(fitted.scorer))):
+        for got, stored, wanted in zip(
+            scorer(dataset.take()), (fitted.logits, fitted.embeddings), expected, strict=True
+        ):
+            np.testing.assert_allclose(got, wanted, atol=1e-9, rtol=1e-9)
+            np.testing.assert_allclose(stored, wanted, atol=1e-9, rtol=1e-9)
+    assert fitted.parameters == sum(parameter.numel() for parameter in fitted.scorer.model.parameters())
+    blank = blank_network(spec, dataset)
+    assert blank.classes == dataset.outputs and blank.reads_edges == fitted.reads_edges == any(
+        "gine" in x for x in layers
+    )
+    assert "embedding" in layers[0] or input_width(spec, dataset) == 3
     fitted.save(path)
     np.testing.assert_array_equal(obtain_model(spec, dataset, 0).logits, fitted.logits)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(30))
 def test_sparse_training_has_pygs_values_and_gradients(seed):
-    layers, output, classes = random_stack(seed)
-    plan = make_plan(model_spec(layers, output=output), 3, classes)
-    model = Classifier(plan, random_weights(plan, seed)).requires_grad_()
-    batch = Batcher(odd_graphs(seed=seed)).take(np.array([7, 0, 3, 11, 4, 5]))
+    layers, output, dataset = random_model(seed)
+    built = architecture(model_spec(layers, output=output), dataset)
+    model, batch = (
+        DeclaredModel(built, random_weights(built.shapes, seed)).requires_grad_(),
+        dataset.take([7, 0, 3, 11, 4, 5]),
+    )
     results = []
-    for structure in (PygStructure, SparseStructure):
-        logits, _ = model(torch.tensor(batch.features), structure(batch, torch.device("cpu")))
+    for propagation in (PygPropagation, SparsePropagation):
+        logits, _ = model(propagation(batch, torch.device("cpu"), torch.float64))
         results.append([logits, *torch.autograd.grad(logits.square().sum(), list(model.parameters()))])
     for plain, fast in zip(*results, strict=True):
         torch.testing.assert_close(fast, plain, rtol=1e-4, atol=1e-5 * max(1, plain.abs().max().item()))
-
-
-def test_a_batch_holds_the_graphs_asked_for():
-    dataset, rows = odd_graphs(), np.array([9, 0, 2])
-    batch, start = Batcher(dataset).take(rows), 0
-    adjacency = np.zeros((len(batch.features),) * 2, dtype=bool)
-    adjacency[batch.sources, batch.targets] = True
-    for graph in map(dataset.graph, rows):
-        nodes = slice(start, start := start + graph.nodes)
-        assert (adjacency[nodes, nodes] == graph.adjacency).all() and (batch.features[nodes] == graph.features).all()
-    assert adjacency.sum() == sum(dataset.graph(row).adjacency.sum() for row in rows)
 
 
 @pytest.mark.parametrize(
@@ -109,12 +123,15 @@ def test_a_batch_holds_the_graphs_asked_for():
         ([{"gcn": 4, "residual": True}, {"pool": "sum"}], 2, {}, "takes 3 and gives 4"),
         ([{"gcn": 4}, {"pool": "sum"}], 3, {"output": {"units": 1}}, "3 classes"),
         ([{"gcn": 4}, {"dense": 4}, {"pool": "sum", "from": "all"}], 2, {}, "would do nothing"),
-        ([{"gcn": 4}, {"pool": "sum"}], 0, {}, "two classes"),
+        ([{"gcn": 4}, {"pool": "sum"}], 1, {}, "two classes"),
+        ([{"gcn": 4}, {"pool": "sum"}], 2, {"output": "none"}, "4 output units cannot score"),
+        ([{"gine": 4}, {"pool": "sum"}], 2, {}, "the dataset has none"),
+        ([{"embedding": 4}, {"pool": "sum"}], 2, {}, "whole numbers"),
     ],
 )
 def test_impossible_networks_are_spec_errors(layers, classes, more, message):
     with pytest.raises(SpecError, match=message):
-        blank_network(model_spec(layers, **more), 3, classes)
+        blank_network(model_spec(layers, **more), odd_graphs(classes=classes))
 
 
 def test_a_blank_network_needs_no_torch():

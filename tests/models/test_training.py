@@ -10,12 +10,12 @@ from gnnx.data.dataset import Dataset
 from gnnx.errors import InputError, SpecError
 from gnnx.events import Step, silent
 from gnnx.graphs.graph import Graph
+from gnnx.models.architecture import count_parameters
 from gnnx.models.cache import Trained, cached
-from gnnx.models.fitted import obtain_model
+from gnnx.models.declared import obtain_model
 from gnnx.models.lower import blank_network
-from gnnx.models.plan import count_parameters, make_plan
 from gnnx.models.split import splits
-from tests.support.nets import model_spec, odd_graphs
+from tests.support.nets import architecture, bonded, model_spec, odd_graphs
 
 LAYERS = [{"sage": 4, "norm": "batch"}, {"pool": "mean"}, {"dense": 4, "norm": "batch"}]
 
@@ -49,13 +49,48 @@ def test_each_kind_learns(conv):
 
 
 @pytest.mark.parametrize(
+    ("first", "sizes", "edge_parts"),
+    [
+        ([{"gine": 8}], None, {"convs.0.lin"}),
+        ([{"dense": 8}, {"gine": 8, "edge_dim": 0}], None, {"edge_encoders.0"}),
+        (
+            [{"embedding": 8}, {"gine": [8, 6]}, {"gine": [6], "act": "prelu"}],
+            ((3, 2), (2, 4)),
+            {"edge_encoders.0.1", "convs.2.lin"},
+        ),
+    ],
+)
+def test_gine_learns_what_only_the_edges_show(first, sizes, edge_parts, tmp_path):
+    rings = [Graph(np.roll(np.eye(4, dtype=bool), 1, axis=0), np.ones((4, 2)))] * 40
+    dataset = bonded(Dataset.from_graphs(rings, np.arange(40) % 2, "ab"), sizes=sizes)
+    labels = np.repeat(dataset.targets, 4)
+    dataset.edge_features[:, : 1 if sizes else 2] = labels[:, None] if sizes else np.eye(2)[labels]
+    layers = [*first, {"pool": "mean"}]
+    fitted, _ = fit(dataset, layers=layers, epochs=25, lr=0.03)
+    assert fitted.reads_edges and fitted.accuracy == {"train": 1, "test": 1, "all": 1}
+    assert {f"{part}.weight" for part in edge_parts} <= fitted.tensors.keys()
+    fitted.save(tmp_path / "w.safetensors")
+    assert (obtain_model(model_spec(layers, tmp_path / "w.safetensors"), dataset, 0).logits == fitted.logits).all()
+
+
+def test_a_regression_is_fitted_in_its_own_units():
+    graphs = odd_graphs(count=60)
+    dataset = replace(graphs, targets=5000 + 100.0 * graphs.sizes, classes=(), task="regression")
+    fitted, _ = fit(dataset, layers=[{"gcn": 4, "act": "none"}, {"pool": "sum"}], epochs=60, lr=0.05)
+    assert fitted.accuracy is None and fitted.logits.shape == (60, 1)
+    assert fitted.mae["all"] == pytest.approx(np.abs(fitted.logits[:, 0] - dataset.targets).mean())
+    assert fitted.mae["test"] < 15 and fitted.curves["test_mae"][-1] == pytest.approx(fitted.mae["test"], rel=1e-2)
+
+
+@pytest.mark.parametrize(
     ("convs", "dense", "inputs", "classes", "count"),
     [((16, 16), (8,), 1, 2, 730), ((16, 16), (8,), 1, 5, 757), ((64, 32), (16, 8), 7, 2, 5770)],
 )
 def test_the_papers_networks_have_its_parameters(convs, dense, inputs, classes, count):
     spec = model_spec([*({"sage": w} for w in convs), {"pool": "mean"}, *({"dense": w} for w in dense)])
-    assert count_parameters(make_plan(spec, inputs, classes).shapes) == count
-    assert blank_network(spec, inputs, classes).classes == classes
+    dataset = odd_graphs(width=inputs, classes=classes)
+    assert count_parameters(architecture(spec, dataset).shapes) == count
+    assert blank_network(spec, dataset).classes == classes
 
 
 def test_the_cache_changes_no_result_and_knows_its_inputs():
@@ -121,7 +156,7 @@ def test_the_callers_settings_are_neither_felt_nor_changed(cache):
 
 
 def test_pruning_zeroes_small_weights_only():
-    whole, pruned = (torch.cat([p.flatten() for p in fit(prune=cut)[0].model.parameters()]) for cut in (0, 0.2))
+    whole, pruned = (torch.cat([p.flatten() for p in fit(prune=cut)[0].scorer.model.parameters()]) for cut in (0, 0.2))
     assert (pruned == 0).any() and torch.equal(pruned, whole * (whole.abs() >= 0.2))
 
 

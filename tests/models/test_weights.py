@@ -1,6 +1,7 @@
 """Models as people write them in plain PyG must load, and give the same logits."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,26 +12,30 @@ from torch_geometric import nn as pyg
 
 from gnnx.data.dataset import Dataset
 from gnnx.data.load import load_dataset
+from gnnx.data.logits import compare_logits, read_logits
 from gnnx.errors import InputError
 from gnnx.events import Note
-from gnnx.models.fitted import input_width, obtain_model
-from gnnx.network import evaluate
+from gnnx.models.declared import input_width, obtain_model
 from gnnx.spec.dataset import DatasetSpec
-from tests.support.nets import Plain, load, model_spec, odd_graphs
+from tests.support.nets import Plain, bonded, load, model_spec, odd_graphs
 
 SUM = {"pool": "sum"}
 BN = {"norm": "batch"}
 
 
-def assert_same(model, layers, folder, state=None, **more):
-    dataset = odd_graphs()
-    fitted, expected = load(model if state is None else state, layers, folder, **more), model.logits(dataset)
+def assert_same(model, layers, folder, state=None, dataset=None, **more):
+    """Both of gnnx's forms give the model's logits, and so do the weights that a run would save."""
+    dataset = odd_graphs() if dataset is None else dataset
+    fitted, expected = load(model if state is None else state, layers, folder, dataset, **more), model.logits(dataset)
     expected = np.pad(expected, ((0, 0), (2 - expected.shape[1], 0)))
-    lowered = [
-        evaluate.logits(fitted.network, g.adjacency, g.features) for g in map(dataset.graph, range(len(dataset)))
-    ]
+    lowered, _ = fitted.network_at(1)(dataset.take())
     np.testing.assert_allclose(fitted.logits, expected, rtol=1e-9, atol=1e-9)
     np.testing.assert_allclose(lowered, expected, rtol=1e-9, atol=1e-9)
+    fitted.save(folder / "w.safetensors")
+    bare = [{key: value for key, value in layer.items() if not key.endswith("prefix")} for layer in layers]
+    output = {key: value for key, value in dict(more.get("output", {})).items() if key != "prefix"}
+    again = obtain_model(model_spec(bare, folder / "w.safetensors", output=output), dataset, 0)
+    assert (again.logits == fitted.logits).all() and again.parameters == fitted.parameters
     return fitted
 
 
@@ -88,8 +93,9 @@ def test_every_option_means_what_the_contract_says(tmp_path):
 
 
 def mlp(spelling, inputs):
-    parts = {"L": iter([nn.Linear(inputs, 4), nn.Linear(4, 4)]), "B": (nn.BatchNorm1d(4) for _ in "12")}
-    return nn.Sequential(*(next(parts[letter]) if letter in parts else nn.ReLU() for letter in spelling))
+    widths = iter([inputs, 4, 4])
+    parts = {"L": lambda: nn.Linear(next(widths), 4), "B": lambda: nn.BatchNorm1d(4), "P": lambda: nn.PReLU(4)}
+    return nn.Sequential(*((parts | {"R": nn.ReLU, "T": nn.Tanh, "D": nn.Dropout})[letter]() for letter in spelling))
 
 
 @pytest.mark.parametrize(
@@ -103,15 +109,146 @@ def mlp(spelling, inputs):
         (lambda n: pyg.MLP([n, 4, 4]), {"mlp_norm": "batch"}),
         (lambda n: pyg.MLP([n, 4, 4], plain_last=False), {"mlp_norm": "batch"}),
         (lambda n: pyg.MLP([n, 4, 4], norm=None), {}),
+        (lambda n: nn.Linear(n, 4), {"gin": [4]}),
+        (lambda n: mlp("LB", n), {"gin": [4], **BN}),
+        (lambda n: mlp("LL", n), {}),
+        (lambda n: mlp("LBL", n), {"mlp_norm": "batch"}),
+        (lambda n: mlp("LDL", n), {"mlp_act": "none"}),
+        (lambda n: mlp("LTLL", n), {"gin": [4, 4, 4], "mlp_act": ["tanh", "none"]}),
+        (lambda n: mlp("LRLL", n), {"gin": [4, 4, 4]}),
+        (lambda n: mlp("LPL", n), {}),
+        (lambda n: mlp("LPLP", n), {"mlp_act": ["prelu", "prelu"]}),
+        (lambda n: mlp("LRBL", n), {"mlp_norm": "batch"}),
+        (lambda n: mlp("LDBRL", n), {"mlp_norm": "batch", "mlp_act_first": False}),
+        (lambda n: mlp("LBRLTB", n), {"mlp_norm": "batch", "mlp_act": ["relu", "tanh"], "mlp_act_first": True}),
+        (lambda n: pyg.MLP([n, 4, 4, 4], act="prelu"), {"gin": [4, 4, 4], "mlp_norm": "batch"}),
+        (lambda n: pyg.MLP([n, 4, 4], act_first=True), {"mlp_norm": "batch", "mlp_act_first": True}),
+        (lambda n: pyg.MLP([n, 4, 4], act=nn.LeakyReLU(0.3), norm=None), {"mlp_act": "leaky_relu", "mlp_slope": 0.3}),
     ],
 )
 def test_gin_mlps(make, options, tmp_path):
     model = in_a_row(conv1=pyg.GINConv(make(3)), conv2=pyg.GINConv(make(4), train_eps=True), fc=nn.Linear(4, 2))
-    layers = [{"gin": [4, 4], **options}] * 2 + [SUM]
-    fitted = assert_same(model, layers, tmp_path)
-    fitted.save(tmp_path / "w.safetensors")
-    again = obtain_model(model_spec(layers, tmp_path / "w.safetensors"), odd_graphs(), 0)
-    assert (again.logits == fitted.logits).all() and again.parameters == fitted.parameters
+    assert_same(model, [{"gin": [4, 4], **options}] * 2 + [SUM], tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "options"),
+    [
+        ("LRLRB", {**BN, "act_first": True}),
+        ("LBRLRB", {**BN, "act_first": True, "mlp_norm": "batch"}),
+        ("LPLP", {"act": "prelu"}),
+    ],
+)
+def test_what_ends_an_mlp_is_the_layers_own(spelling, options, tmp_path):
+    def steps(m, x, edges, batch):
+        return m.fc(pyg.global_add_pool(m.conv2(m.conv1(x, edges), edges), batch))
+
+    model = Plain(steps, conv1=pyg.GINConv(mlp(spelling, 3)), conv2=pyg.GINConv(mlp(spelling, 4)), fc=nn.Linear(4, 2))
+    assert_same(model, [{"gin": 4, **options}] * 2 + [SUM], tmp_path)
+
+
+def test_the_newer_options_mean_what_pyg_does(tmp_path):
+    def steps(m, x, edges, batch):
+        x = m.bn(F.leaky_relu(m.conv1(x, edges), 0.3))
+        x = m.act(m.conv2(x, edges))
+        return pyg.global_mean_pool(m.conv4(m.act(m.conv3(x, edges)), edges), batch)
+
+    convs = [
+        pyg.SAGEConv(3, 4, root_weight=False),
+        pyg.GCNConv(4, 4, normalize=False),
+        pyg.GCNConv(4, 5),
+        pyg.GCNConv(5, 2),
+    ]
+    model = Plain(steps, **{f"conv{i + 1}": conv for i, conv in enumerate(convs)}, bn=nn.BatchNorm1d(4), act=nn.PReLU())
+    layers = [
+        {"sage": 4, "aggr": "mean", "root_weight": False, "act": "leaky_relu", "slope": 0.3, "act_first": True, **BN},
+        {"gcn": 4, "normalize": False, "act": "prelu"},
+        {"gcn": 5, "act": "prelu"},
+        {"gcn": 2, "act": "none"},
+        {"pool": "mean"},
+    ]
+    assert_same(model, layers, tmp_path, output={"linear": False})
+
+
+@pytest.mark.parametrize(("jk", "act"), [("cat", "relu"), ("max", "tanh"), ("cat", "prelu")])
+def test_pygs_gin_with_jumping_knowledge(jk, act, tmp_path):
+    model = Plain(
+        lambda m, x, edges, batch: m.out(pyg.global_add_pool(m.gnn(x, edges), batch))[:, [2]],
+        gnn=pyg.GIN(3, 4, 3, jk=jk, act=act),
+        out=nn.Linear(4, 5),
+    )
+    layers = [{"gin": 4, "act": act, "mlp_act": act}] * 3 + [{"jk": jk}, {"dense": 4, "act": "none"}, SUM]
+    assert_same(model, layers, tmp_path, output={"units": 5, "column": 2})
+
+
+def tables(*sizes):
+    return nn.ModuleList(nn.Embedding(size, 4) for size in sizes)
+
+
+def looked_up(embeddings, rows):
+    return sum(table(rows[:, i]) for i, table in enumerate(embeddings))
+
+
+@pytest.mark.parametrize(
+    ("integers", "edge_dim", "bonds", "encode"),
+    [
+        (False, 2, nn.Identity(), lambda bonds, rows: rows),
+        (False, None, nn.Linear(2, 4), lambda bonds, rows: bonds(rows)),
+        (False, None, nn.Embedding(2, 4), lambda bonds, rows: bonds(rows.argmax(1))),
+        (True, 2, nn.Identity(), lambda bonds, rows: rows.double()),
+        (True, None, tables(5, 3), looked_up),
+        (True, 4, tables(2, 3), looked_up),
+    ],
+)
+def test_gine_reads_edges_as_the_weights_show(integers, edge_dim, bonds, encode, tmp_path):
+    def steps(m, x, edges, batch):
+        x, rows = looked_up(m.atoms, x) if integers else m.atoms(x), encode(m.bonds, m.edge_attr)
+        return m.fc(pyg.global_add_pool(m.conv2(m.conv1(x, edges, rows).relu(), edges, rows).relu(), batch))
+
+    convs = {name: pyg.GINEConv(mlp("LRL", 4), train_eps=True, edge_dim=edge_dim) for name in ("conv1", "conv2")}
+    model = Plain(
+        steps, atoms=tables(7, 2, 4) if integers else nn.Linear(3, 4), bonds=bonds, **convs, fc=nn.Linear(4, 2)
+    )
+    first = {"embedding": 4} if integers else {"dense": 4, "act": "none"}
+    dataset = bonded(odd_graphs(), sizes=((3, 2, 4), (2, 3)) if integers else None)
+    assert assert_same(model, [first, {"gine": 4}, {"gine": 4}, SUM], tmp_path, dataset=dataset).reads_edges
+
+
+def test_a_convolution_in_ogbs_style_has_its_own_bond_encoder(tmp_path):
+    def steps(m, x, edges, batch):
+        x, conv = looked_up(m.atoms, x), m.conv
+        messages = (x[edges[0]] + looked_up(conv.bond_encoder, m.edge_attr)).relu()
+        return m.fc(pyg.global_add_pool(conv.mlp(((1 + conv.eps) * x).index_add(0, edges[1], messages)).relu(), batch))
+
+    conv = nn.ModuleDict({"mlp": mlp("LBRL", 4), "bond_encoder": tables(2, 3)})
+    conv.eps = nn.Parameter(torch.zeros(1))
+    model, layers = (
+        Plain(steps, atoms=tables(3, 2, 4), conv=conv, fc=nn.Linear(4, 2)),
+        [{"embedding": 4, "prefix": "atoms"}, {"gine": 4, "mlp_norm": "batch"}, SUM],
+    )
+    assert_same(model, layers, tmp_path, dataset=bonded(odd_graphs(), sizes=((3, 2, 4), (2, 3))))
+    with pytest.raises(InputError, match="a table of 3 rows for column 0, and a graph holds the value"):
+        load(model, layers, tmp_path, bonded(odd_graphs(), sizes=((9, 2, 4), (2, 3))))
+
+
+@pytest.mark.parametrize("first", ["gcn", "embedding"])
+def test_degrees_are_as_wide_as_the_weights_need(first, tmp_path):
+    graphs = odd_graphs()
+    degrees = np.bincount(graphs.edges[0], minlength=len(graphs.features))
+    narrow, wide = (
+        replace(graphs, features=np.eye(width)[degrees], feature_kind="degree") for width in (degrees.max() + 1, 20)
+    )
+    layer = pyg.GCNConv(20, 4) if first == "gcn" else nn.Embedding(20, 4)
+    model = Plain(
+        lambda m, x, edges, batch: m.fc(
+            pyg.global_add_pool(layer(x, edges) if first == "gcn" else layer(x.argmax(1)), batch)
+        ),
+        first=layer,
+        fc=nn.Linear(4, 2),
+    )
+    fitted = load(model, [{first: 4, "act": "none"}, SUM], tmp_path, narrow)
+    np.testing.assert_allclose(fitted.logits, model.logits(wide), atol=1e-9)
+    assert fitted.dataset.width == 20
 
 
 def test_a_gin_mlp_that_is_also_an_attribute_is_not_left_over(tmp_path):
@@ -120,11 +257,12 @@ def test_a_gin_mlp_that_is_also_an_attribute_is_not_left_over(tmp_path):
     assert_same(model, [{"gin": [4, 4]}, SUM], tmp_path)
 
 
-@pytest.mark.parametrize("spelling", ["LRLRB", "LRBL"])
-@pytest.mark.parametrize("options", [BN, {"mlp_norm": "batch"}])
+@pytest.mark.parametrize(
+    ("spelling", "options"), [("LRLRB", BN), ("LRLRB", {"mlp_norm": "batch"}), ("LRBDL", {"mlp_norm": "batch"})]
+)
 def test_a_norm_after_an_activation_is_not_taken_for_one_before_it(spelling, options, tmp_path):
     model = in_a_row(conv=pyg.GINConv(mlp(spelling, 3)), fc=nn.Linear(4, 2))
-    with pytest.raises(InputError, match="after an activation"):
+    with pytest.raises(InputError, match=r"after an activation; add .*act_first: true"):
         load(model, [{"gin": [4, 4], **options}, SUM], tmp_path)
 
 
@@ -231,9 +369,17 @@ def test_prefixes_outrank_the_order_of_names(tmp_path):
         ({"conv": pyg.GATConv(3, 2, heads=2)}, {"gat": 4}, "2 heads"),
         ({"conv": pyg.GATConv(3, 4, heads=2, concat=False)}, {"gat": 4, "heads": 2}, "not concatenated"),
         ({"conv": pyg.GATv2Conv(3, 4, bias=False)}, {"sage": 4, "bias": False}, "GATv2Conv"),
-        ({"conv": pyg.SAGEConv(3, 4, project=True)}, {"sage": 4}, "no module fits"),
+        ({"conv": pyg.SAGEConv(3, 4, project=True)}, {"sage": 4}, "no declared layer computes"),
+        ({"conv": pyg.SAGEConv(3, 4, root_weight=False)}, {"dense": 4}, "sage 3→4 with no root weight"),
+        ({"conv": pyg.SAGEConv(3, 4, root_weight=False)}, {"sage": 4, "root_weight": True}, "`root_weight: false`"),
+        ({"conv": pyg.GINEConv(mlp("LRL", 3), edge_dim=2)}, {"gin": 4}, r"conv \(gine 3→4\)"),
+        ({"conv": pyg.GINConv(mlp("LRLP", 3))}, {"gin": 4}, "add `act: prelu`"),
+        ({"act": nn.PReLU()}, {"gcn": 4}, r"act \(PReLU\).*`act: prelu`"),
+        ({}, {"gcn": 4, "act": "prelu"}, "holds no slopes"),
+        ({"a": nn.PReLU(), "b": nn.PReLU()}, {"gcn": 4, "act": "prelu"}, "`act_prefix: a`"),
+        ({"emb": nn.Embedding(9, 3)}, {"gcn": 4}, "embedding 3 of 9 rows.*`embedding: W`"),
         ({"conv": pyg.GINConv(pyg.MLP([3, 4, 4]))}, {"gin": [4, 4]}, "add `mlp_norm: batch`"),
-        ({"conv": pyg.GINConv(pyg.MLP([3, 4, 4, 4]))}, {"gin": [4, 4]}, "not two Linears"),
+        ({"conv": pyg.GINConv(pyg.MLP([3, 4, 4, 4]))}, {"gin": [4, 4]}, r"the widths \[4, 4, 4\]"),
         ({"fc": nn.Linear(4, 1)}, {"gcn": 4}, "units: 1"),
         ({"bn": nn.BatchNorm1d(4)}, {"gcn": 4}, r"left over.*bn \(batch norm 4\)"),
         ({"fc2": nn.Linear(4, 2)}, {"gcn": 4}, r"left over.*fc2 \(dense.*candidates.*fc \(dense"),
@@ -250,7 +396,11 @@ def test_weights_alone_give_the_input_width_and_a_model(tmp_path):
     torch.save(in_a_row(b=pyg.GCNConv(5, 4), a=pyg.GCNConv(4, 4), fc=nn.Linear(4, 3)).state_dict(), tmp_path / "w.pt")
     spec, notes = model_spec([{"gcn": 4}] * 2 + [SUM], tmp_path / "w.pt"), []
     fitted = obtain_model(spec, Dataset.from_graphs([], [], "abc"), 0, notes.append, inputs=input_width(spec))
-    assert fitted.network.inputs == 5 and fitted.logits.shape == (0, 3) and set(fitted.accuracy.values()) == {None}
+    assert (
+        fitted.tensors["convs.0.lin.weight"].shape == (4, 5)
+        and fitted.logits.shape == (0, 3)
+        and set(fitted.accuracy.values()) == {None}
+    )
     assert notes == [Note("layers[0] (gcn 4) ← b"), Note("layers[1] (gcn 4) ← a"), Note("output ← fc")]
 
 
@@ -283,6 +433,46 @@ def test_public_checkpoints_load_without_prefixes(shared, file, layers, units, c
     fitted = obtain_model(model_spec(layers, path, output={"units": units}), dataset, 0)
     np.testing.assert_allclose(fitted.logits[:20, -units:], expected["logits"], atol=1e-5, rtol=0)
     assert round(fitted.accuracy["all"] * len(dataset)) == correct
+
+
+@pytest.mark.parametrize(
+    ("weights", "logits", "layers", "remark"),
+    [
+        ("zoo/edge-net.pt", "edge-net.csv", [{"gine": 16}] * 2 + [{"pool": "mean"}], None),
+        (
+            "zoo/jumping-gin.pt",
+            "jumping-gin.csv",
+            [{"gin": 32}] * 3 + [{"jk": "cat"}, {"dense": 32, "act": "none"}, SUM, {"dense": 32, **BN}],
+            None,
+        ),
+        ("faults/gin-without-relu/w.pt", "logits.csv", [{"gin": 4}, {"pool": "mean"}], "`mlp_act: none`"),
+        (
+            "faults/sage-without-root/w.pt",
+            "logits.csv",
+            [{"sage": 8, "aggr": "mean"}] * 2 + [{"pool": "mean"}],
+            "`root_weight: false`",
+        ),
+    ],
+)
+def test_published_shapes_give_their_stored_outputs(shared, weights, logits, layers, remark):
+    dataset, notes = load_dataset(DatasetSpec.model_validate({"path": str(shared / "data/tu/MUTAG")}), 0), []
+    fitted = obtain_model(model_spec(layers, shared / weights), dataset, 0, notes.append)
+    stored = read_logits((shared / weights).with_name(logits), dataset)
+    assert (
+        compare_logits(stored, fitted.logits).holds
+        and compare_logits(stored, fitted.network_at(1)(dataset.take())[0]).holds
+    )
+    remarks = [str(note) for note in notes if "←" not in str(note)]
+    assert bool(remarks) == bool(remark) and all(remark in each for each in remarks)
+
+
+def test_the_zoos_gine_gives_its_stored_outputs(shared, tmp_path):
+    lines = (shared / "data/tables/BBBP.csv").read_text().splitlines()[:40]
+    (tmp_path / "some.csv").write_text("\n".join(lines))
+    spec = DatasetSpec.model_validate({"path": str(tmp_path / "some.csv"), "label": "p_np", "features": "pyg"})
+    layers = [{"embedding": 64}, *[{"gine": [128, 64], "mlp_norm": "batch", **BN}] * 3, {"pool": "mean"}]
+    fitted = obtain_model(model_spec(layers, shared / "zoo/gine.pt", output={"units": 1}), load_dataset(spec, 0), 0)
+    np.testing.assert_allclose(fitted.logits[:, 1], np.loadtxt(shared / "zoo/gine.csv")[:39], atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,15 @@
 """Datasets, specs and plain PyG models for the tests of gnnx.models."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import nn
 
 from gnnx.data.dataset import Dataset
 from gnnx.graphs.graph import Graph
-from gnnx.models.fitted import obtain_model
+from gnnx.models.architecture import ModelEnds, trainable
+from gnnx.models.declared import obtain_model
 from gnnx.spec.model import ModelSpec
 
 
@@ -18,13 +21,37 @@ def odd_graphs(count=12, width=3, classes=2, seed=0):
     return Dataset.from_graphs(graphs, np.arange(count) % classes, [f"c{i}" for i in range(classes)])
 
 
+def bonded(dataset, labels=2, sizes=None):
+    """With a one-hot label on each arc or, given `sizes`, with integer columns on nodes and arcs."""
+    rng, arcs = np.random.default_rng(1), dataset.edges.shape[1]
+    dataset = dataset.with_edge_labels([f"e{i}" for i in range(labels)], rng.integers(labels, size=arcs))
+    if sizes is None:
+        return dataset
+    nodes, edges = (
+        rng.integers(each, size=(n, len(each))) for each, n in zip(sizes, (len(dataset.features), arcs), strict=True)
+    )
+    return replace(dataset, features=nodes, edge_features=edges, feature_kind="categorical")
+
+
+def architecture(spec, dataset):
+    return trainable(spec, ModelEnds.of(dataset))
+
+
+def random_weights(shapes, seed):
+    rng = np.random.default_rng(seed)
+    return {name: rng.uniform(0.3 if name.endswith("_var") else -1, 1, shape) for name, shape in shapes.items()}
+
+
 def model_spec(layers, weights=None, **more):
     spec = ModelSpec.model_validate({"layers": layers, **more, **({"weights": str(weights)} if weights else {})})
     return spec.model_copy(update={"weights": weights})
 
 
 class Plain(nn.Module):
-    """A model as a user would write it: named modules, and `steps(model, x, edge_index, batch)` as its forward."""
+    """A model as a user would write it: named modules, and `steps(model, x, edge_index, batch)` as its forward.
+
+    The arcs' rows are in `model.edge_attr`.
+    """
 
     def __init__(self, steps=None, **modules):
         super().__init__()
@@ -38,6 +65,7 @@ class Plain(nn.Module):
 
     def logits(self, dataset):
         self.double().eval()
+        self.edge_attr = None if dataset.edge_features is None else torch.tensor(dataset.edge_features)
         with torch.no_grad():
             return self.steps(self, *map(torch.tensor, (dataset.features, dataset.edges, dataset.batch))).numpy()
 

@@ -1,0 +1,1 @@
+"""Writing a first spec for a weights file."""
