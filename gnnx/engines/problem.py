@@ -9,7 +9,6 @@ from gnnx.graphs.batch import Batch, Scorer
 from gnnx.graphs.graph import Floats, Graph
 from gnnx.graphs.space import GraphSpace
 from gnnx.network.goal import Goal
-from gnnx.network.intervals import propagate
 from gnnx.network.network import Network
 
 TOLERANCE = 1e-4
@@ -79,9 +78,3 @@ class Problem:
 
     def score(self, goal: Goal, graph: Graph) -> float:
         return float(self.scores(goal, graph)[0])
-
-    def interval_bound(self, goal: Goal) -> float:
-        """The bound that plain interval propagation gives."""
-        outputs = propagate(self.network, self.space)[self.network.outputs]
-        edges = max(-goal.edge_cost * count for count in self.space.edge_range)
-        return float(outputs.times(goal.rows.T).upper.min()) + edges

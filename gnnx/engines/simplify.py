@@ -15,7 +15,7 @@ def simplified(problem: Problem) -> Problem:
 
     Its embedding is left out unless a goal reads it. Unless the formulation is `textbook`, it is made smaller too.
     """
-    if not problem.traced or hasattr(problem.model, "body"):
+    if not problem.traced:
         return problem
     space, network = problem.space, problem.network
     embedded = any(goal.centre is not None for goal in problem.goals)

@@ -166,9 +166,3 @@ class SpaceBounds:
         fits = space.usable_types & (space.degree_caps + space.self_loops >= self.degrees[:, None])
         labels = first[:, features.label_columns]
         return limits + np.stack([labels[:, types].max(axis=1) for types in fits[:, features.type_of_label]])
-
-
-def root_bound(problem, goal):  # type: ignore[no-untyped-def]
-    from gnnx.engines import bounds
-
-    return bounds.root_bound(problem, goal)

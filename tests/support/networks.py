@@ -10,7 +10,6 @@ from gnnx.network.activations import ACTIVATIONS
 from gnnx.network.goal import Goal
 from gnnx.network.network import Network
 from gnnx.network.passes import rewritten
-from tests.support.layered import layered_network
 
 
 def random_graphs(space, count, rng):
@@ -94,10 +93,6 @@ def random_network(space, seed, kinds=("sum", "sum"), **shape):
     `act` is an activation's name, "none", "leaky_relu", "prelu" or any slope. `jump` concatenates every layer before
     the pool, and `from_all` after it. With `dense=None` the head has no Linear: the pooled columns are the outputs.
     """
-    old = set(kinds) <= {"sum", "mean", "max", "gcn", "attention", "gin", "dense"} and "jump" not in shape
-    if old and shape.get("dense", ()) is not None and shape.get("act", "none") in (*ACTIVATIONS, "none", "leaky_relu"):
-        rng = np.random.default_rng(seed)
-        return layered_network(space, rng, *random_graphs(space, 64, rng)[:2], kinds, **shape)
     return _network(_Builder(space, seed), kinds, **shape)
 
 

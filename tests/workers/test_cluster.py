@@ -64,7 +64,9 @@ def test_a_search_survives_a_killed_worker(backend):
 
 def test_workers_that_simplify_the_network_number_the_shards_alike(backend, shared):
     problem = reference.problem("mutag", 10, "nonmutagen", True, shared)
-    assert simplified(problem).network.widths != problem.network.widths
+    assert [each.width for each in simplified(problem).network.operations] != [
+        each.width for each in problem.network.operations
+    ]
     standing = answers_to(Task(problem, "search", 300), backend)[0].standing
     optimum = reference.optimum("mutag", 10, "nonmutagen", True, shared)
     assert (standing.value(1), standing.bound(1)) == pytest.approx((optimum, optimum), abs=1e-4)

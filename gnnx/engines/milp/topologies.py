@@ -3,19 +3,18 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from gnnx.engines.milp import patterns
 from gnnx.engines.milp.symmetry import key_weights
-from gnnx.engines.search.rules import Rules
-from gnnx.engines.search.topologies import ORIGIN, Grower, adjacency
+from gnnx.engines.search.topologies import adjacencies
 from gnnx.graphs.box import GraphBox
 from gnnx.graphs.graph import Bools, Floats, Graph, Ints
 from gnnx.graphs.isomorphism import Pattern
-from gnnx.graphs.space import Features, GraphSpace
+from gnnx.graphs.space import GraphSpace
 
 MOST_NODES = 7
 MOST_TOPOLOGIES = 3000
@@ -121,12 +120,6 @@ class Topology:
 
 def _decided(choices: Bools) -> Bools:
     return choices & (choices.sum(axis=1, keepdims=True) == 1)
-
-
-def adjacencies(space: GraphSpace) -> Iterator[Bools]:
-    rules = Rules(replace(space, features=Features.one_hot(space.features.types)))
-    for rows in () if rules.empty else Grower(rules).descendants(ORIGIN, space.nodes):
-        yield from map(adjacency, rows)
 
 
 def topologies(space: GraphSpace) -> Iterator[Topology]:

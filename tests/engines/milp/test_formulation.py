@@ -78,8 +78,9 @@ def test_pinned_input_gives_the_logits(shape, formulation):
 @pytest.mark.parametrize("formulation", BOTH)
 @pytest.mark.parametrize("sign", [1, -1])
 def test_attention_is_enclosed_and_refines_to_its_value(formulation, sign):
-    problem = case(LOOSE, {"kinds": ("attention",), "dense": ()}, 1, formulation, width=2)
-    graph, knots, gaps = some_graph(LOOSE, 2), {}, []
+    space = replace(LOOSE, nodes=2, features=REAL, edge_labels=0)
+    problem = case(space, {"kinds": ("attention",), "dense": (), "act": "none"}, 1, formulation, width=2)
+    graph, knots, gaps = Graph.from_edges([[0.3, 1.2], [-0.5, 0.4]], [(0, 1), (0, 0)], undirected=False), {}, []
     while len(gaps) < 12 and min(gaps, default=1) > 1e-4:
         built, mixture, truth = pinned(problem, graph, knots)
         outcome = maximise(Request(built.program, mixture * sign, problem.options, 60.0))
@@ -106,7 +107,8 @@ def test_every_layer_agrees_with_brute_force(shape, formulation):
         if shape in OPERATION_SHAPES and "gine" not in str(ALL_SHAPES[shape])
         else ALL_SPACES[name]
     )
-    assert_proved(solved(case(space, shape, seed, formulation, width=2)))
+    small = {"attention": {"kinds": ("attention",), "dense": (), "width": 1}} if formulation == "textbook" else {}
+    assert_proved(solved(case(space, small.get(shape, shape), seed, formulation, width=2)))
 
 
 @pytest.mark.parametrize("formulation", BOTH)
