@@ -80,7 +80,7 @@ def test_pinned_input_gives_the_logits(shape, formulation):
 def test_attention_is_enclosed_and_refines_to_its_value(formulation, sign):
     space = replace(LOOSE, nodes=2, features=REAL, edge_labels=0)
     problem = case(space, {"kinds": ("attention",), "dense": (), "act": "none"}, 1, formulation, width=2)
-    graph, knots, gaps = Graph.from_edges([[0.3, 1.2], [-0.5, 0.4]], [(0, 1), (0, 0)], undirected=False), {}, []
+    graph, knots, gaps = Graph.from_edges([[-0.5, 0.4], [0.3, 1.2]], [(0, 1), (0, 0)], undirected=False), {}, []
     while len(gaps) < 12 and min(gaps, default=1) > 1e-4:
         built, mixture, truth = pinned(problem, graph, knots)
         outcome = maximise(Request(built.program, mixture * sign, problem.options, 60.0))
