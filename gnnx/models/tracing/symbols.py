@@ -33,8 +33,10 @@ class Obstacle:
 class Placeholder(Operation):
     """An operation on arcs that must be gone from a finished trace."""
 
-    def value(self, batch: Batch, *inputs: Floats) -> Floats:
+    def value(self, *arguments: Any, **named: Any) -> Any:
         raise NotImplementedError
+
+    interval = relax = encode = value
 
 
 class Ends(Placeholder):
