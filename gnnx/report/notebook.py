@@ -4,7 +4,7 @@ from gnnx.report import page
 from gnnx.results.graph import ResultGraph
 from gnnx.results.models import Explanation, Location, Result, Substructure
 
-KINDS = {
+KINDS: dict[type, str] = {
     Result: "result",
     Explanation: "entry",
     ResultGraph: "graph",

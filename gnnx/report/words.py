@@ -180,7 +180,8 @@ def tracing(model: ModelInfo) -> str:
     how = "The module was traced into gnnx's own operations."
     if not model.traced:
         how = f"The module is untraced, so it scored each graph itself: {plain(model.untraced or '').rstrip('.')}."
-    return f"{how} {plain(model.assumes or '')}".strip()
+    assumed = plain(model.assumes or "")
+    return f"{how} A proof assumes that {assumed[0].lower()}{assumed[1:]}" if assumed else how
 
 
 def model_warnings(result: Result) -> list[ResultWarning]:
@@ -193,7 +194,10 @@ def findings(entry: Explanation) -> list[str]:
     said = []
     thing = "molecule" if entry.graph and entry.graph.is_compound else "graph"
     if entry.coverage and entry.coverage.admitted is not None:
-        said.append(f"The constraints admit {percent(entry.coverage.admitted)} of the real {thing}s, of any size.")
+        said.append(
+            f"The constraints admit {percent(entry.coverage.admitted)} of the real {thing}s that they were learnt "
+            f"from. Nothing is proved of {thing}s outside them."
+        )
     if entry.in_dataset is not None:
         said.append(f"This {thing} is {'' if entry.in_dataset else 'not '}in the dataset.")
     if entry.status == "optimal" and all(warning.code != "tie" for warning in entry.warnings):

@@ -68,7 +68,7 @@ def test_what_a_chemist_is_told():
     for phrase in (
         "no allowed molecule of 9 atoms made of environments seen in BBBP has a higher margin",
         *("to within 0.00045", "admit 57% of the real molecules", "not in the dataset", "0 Nitrobenzene"),
-        *("SMILES N#Cc1ccc(Cl)cc1", "N0#C1", "untraced", "Set2Set", "assumes invariance", "The time limit stopped it"),
+        *("SMILES N#Cc1ccc(Cl)cc1", "N0#C1", "untraced", "Set2Set", "assumes that it is invariant", "The time limit stopped it"),
     ):
         assert phrase in output
 

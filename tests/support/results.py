@@ -128,7 +128,7 @@ def molecule_run(target="mutagen"):
         explanation(compound("N#Cc1ccc(Cl)cc1"), **known),
         explanation(compound("CC(=O)NCC=C(F)Br"), **known | later),
     ]
-    model = m.ModelInfo(parameters=900, traced=False, untraced="Set2Set", assumes="A proof assumes invariance.")
+    model = m.ModelInfo(parameters=900, traced=False, untraced="Set2Set", assumes="It is invariant.")
     objective = m.Objective(kind="prediction" if regression else "margin")
     return result(None if regression else CLASSES, model=model, explanations=entries, objective=objective)
 
