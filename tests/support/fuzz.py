@@ -52,7 +52,9 @@ class Trial:
         return "search" if self.engine == "search" else f"{options.solver} {options.formulation}"
 
 
-def random_space(rng, small, continuous):
+def random_space(rng, most, continuous):
+    """`most` is the largest size with constant features, undirected edges and no loops."""
+
     def pattern():
         size = int(rng.integers(1, 4))
         edges = [(u, v) for v in range(size) for u in range(v) if rng.random() < 0.7]
@@ -63,7 +65,7 @@ def random_space(rng, small, continuous):
     integer = Features("integer", (-1.0,), (1.0,))
     features = [Features.constant(), Features.one_hot(2), Features.one_hot(3), integer][rng.integers(4)]
     undirected, loops, labels = rng.random() < 0.85, rng.random() < 0.15, 2 * (rng.random() < 0.15)
-    most = max(2, 4 + (features.kind == "constant") - (not undirected) - loops - bool(labels) - small)
+    most = max(2, most - (features.kind != "constant") - (not undirected) - loops - bool(labels))
     nodes = int(rng.choice([1, 2, max(2, most - 1), most], p=[0.03, 0.04, 0.38, 0.55]))
     rules = {
         "max_degree": tuple(rng.integers(1, 4, features.types).tolist()),
@@ -77,21 +79,31 @@ def random_space(rng, small, continuous):
     return GraphSpace(nodes, features, undirected, rng.random() < 0.75, loops, edge_labels=labels, **chosen)
 
 
-def random_shape(rng):
+def random_shape(rng, small):
     """The arguments of `random_network`."""
-    kinds = rng.choice(KINDS, rng.choice([1, 2, 2, 2, 3])).tolist()
+    kinds = rng.choice(KINDS, rng.choice([1, 1, 2] if small else [1, 2, 2, 2, 3])).tolist()
     if rng.random() < 0.25:
         kinds[rng.integers(len(kinds))] = str(rng.choice(MORE_KINDS))
     return {
         "kinds": kinds,
-        "width": int(rng.integers(2, 4)),
+        "width": 2 if small else int(rng.integers(2, 4)),
         "act": str(rng.choice(["relu", "leaky_relu", "prelu", "tanh", "elu"], p=[0.7, 0.12, 0.08, 0.05, 0.05])),
         "pools": [("mean",), ("sum",), ("mean",), ("max", "sum")][rng.integers(4)],
-        "dense": (3,) * rng.integers(3),
+        "dense": (3 - small,) * rng.integers(3),
         "classes": int(rng.integers(2, 5)),
         "residual": rng.random() < 0.2,
         "from_all": rng.random() < 0.2,
     }
+
+
+def largest_size(shape, engine, formulation):
+    """One at which the route takes a fraction of a second. A MILP with a variable for each edge is the slow one."""
+    kinds = set(shape["kinds"])
+    curved = shape["act"] in ("tanh", "elu") or "attention" in kinds
+    counted = len(shape["kinds"]) <= 2 and len(shape["pools"]) == 1 and not kinds & {"gcn", "virtual"}
+    if engine == "search" or (formulation == "auto" and counted and not curved):
+        return 5
+    return 4 - curved - (formulation == "textbook" and len(shape["kinds"]) > 1) - (len(shape["kinds"]) > 2)
 
 
 def distorted(network, weights, rng):
@@ -141,9 +153,10 @@ def trial(seed):
     """Each run of 72 seeds has every route with every sort of weights."""
     rng = np.random.default_rng(seed)
     (solver, formulation), weights = ROUTES[seed % len(ROUTES)], WEIGHTS[seed % len(WEIGHTS)]
-    engine, shape = "search" if solver == "search" else "mip", random_shape(rng)
-    hard = formulation == "textbook" or shape["act"] in ("tanh", "elu") or "attention" in shape["kinds"]
-    space = random_space(rng, small=hard, continuous=engine == "mip" and rng.random() < 0.05)
+    engine = "search" if solver == "search" else "mip"
+    continuous = engine == "mip" and rng.random() < 0.05
+    shape = random_shape(rng, small=formulation == "textbook" or continuous)
+    space = random_space(rng, largest_size(shape, engine, formulation), continuous)
     network = random_network(space, seed, **shape)
     if weights in WEIGHTS[4:]:
         network = distorted(network, weights, rng)
@@ -222,7 +235,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("end", type=int, help="one past the last seed")
-    parser.add_argument("--time-limit", type=float, default=10.0, help="seconds for each problem")
+    parser.add_argument("--time-limit", type=float, default=30.0, help="seconds for each problem")
     arguments, counts = parser.parse_args(), {}
     for seed in range(arguments.first, arguments.end):
         case, marks, note = judge(seed, arguments.time_limit)

@@ -12,7 +12,7 @@ from gnnx.linear.program import Program
 
 
 class SolverState(NamedTuple):
-    """A bound that means what `SolverOutcome.bound` does, the nodes explored since the last state, and those now open."""
+    """A bound like `SolverOutcome.bound`, the nodes explored since the last state, and those now open."""
 
     bound: float
     explored: int
