@@ -43,8 +43,8 @@ class Standing:
     `found` is sorted, best first, and may hold one graph more than was asked for, as the witness of a tie.
     `open` counts the open branch-and-bound nodes, where that is known. `doubt` says why a bound was withheld.
     Once `rest` relies on a solver, `fallback` is the bound that does not, and `refuted` counts the returns to it.
-    Near a source graph, `cleared` is the most edits within which no allowed graph scores above 0, and `singles` has
-    the best objective that one edit gives at each of its nodes.
+    Near a source graph, no allowed graph within `cleared` edits scores above 0, one was found to with `flips_at`, and
+    `singles` has the best objective that one edit gives at each node.
     """
 
     found: tuple[Found, ...] = ()
@@ -56,6 +56,7 @@ class Standing:
     fallback: float | None = None
     refuted: int = 0
     cleared: int = -1
+    flips_at: int | None = None
     singles: tuple[float, ...] = ()
 
     def value(self, rank: int) -> float:

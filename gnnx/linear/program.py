@@ -24,7 +24,7 @@ OBJECTIVE_SIZE = 2.0**14  # of the objective's largest term
 TINY_COST = 1e-9  # relative to the objective's largest term
 LARGEST_WHOLE = 2.0**16  # a row of whole numbers up to this is left as it is
 NOISE = 1e-12  # relative: differences this small are rounding
-FINEST = 1e-3  # no row is magnified as if it were smaller than this share of its constants, or of 1: that is rounding
+FINEST = 1e-3  # in a row smaller than this share of its constants, or of 1, their rounding would show
 NARROW = 1e-2  # relative: a range as narrow as this is measured from its middle
 ROOM = 1e-4  # relative: left around a defined variable's range, since presolve mishandles bounds that just bind
 
@@ -184,16 +184,22 @@ class Program:
         return model, expression(objective.matrix, 0) + float(objective.constant)
 
     def _add(self, expression: Linear, lower: ArrayLike, upper: ArrayLike, constants: Floats) -> None:
-        """`constants` is the size of the numbers that the expression's constant was computed from."""
+        """`constants` is the size of the numbers that the expression's constant was computed from.
+
+        Where scaling would magnify their rounding until a solver could see it, the limits make room for it.
+        """
         matrix, shape = expression.widened(len(self.names)), expression.shape
         low, high = (np.ravel(np.broadcast_to(end, shape) - expression.constant) for end in (lower, upper))
         row, (least, most) = _row_of(matrix), self._ends(matrix)
-        size = FINEST * np.maximum(np.broadcast_to(constants, shape).ravel(), 1.0)
+        size, constants = np.zeros(len(low)), np.maximum(np.broadcast_to(constants, shape).ravel(), 1.0)
         np.maximum.at(size, row, np.maximum(-least, most))
         whole = self.integer[matrix.indices] & (matrix.data % 1 == 0)
         exact = (np.bincount(row, ~whole, len(size)) == 0) & (size >= 1) & (size <= LARGEST_WHOLE)
         exact &= (low == np.floor(low)) & (high == np.floor(high))
-        scale = np.where(exact, 1.0, power_of_two(size / SIZE))
+        size = np.where(size > 0, size, FINEST * constants)
+        scale = np.where(exact, 1.0, power_of_two(np.maximum(size, NOISE * constants) / SIZE))
+        rounding = np.maximum(NOISE * constants, USUAL.margin * size) * ((size < FINEST * constants) & ~exact)
+        low, high = low - rounding, high + rounding
         above, below = np.bincount(row, least, len(size)) >= low, np.bincount(row, most, len(size)) <= high
         keep, apart = np.flatnonzero(~(above & below)), low < high
         low, high = np.where(above & apart, -np.inf, low), np.where(below & apart, np.inf, high)
