@@ -58,7 +58,7 @@ def search_for(problem: Problem) -> Search:
 def _key(problem: Problem) -> str:
     """A model that cannot be named by its content is named by its identity, which the kept search keeps alive."""
     model = problem.model
-    named = problem.traced or hasattr(model.scorer if isinstance(model, Encoded) else model, "fingerprint")
+    named = problem.traced or getattr(model.scorer if isinstance(model, Encoded) else model, "fingerprint", "")
     question = replace(problem, options=Options(seed=problem.options.seed))
     return fingerprint(question if named else {**vars(question), "model": id(model)})
 
