@@ -61,13 +61,13 @@ class Countdown:
 
     limit, elapsed, left = np.inf, np.inf, 1e-3
 
-    def __init__(self, looks):
-        self.looks = looks
+    def __init__(self, looks, until=lambda: False):
+        self.looks, self.until = looks, until
 
     @property
     def expired(self):
         self.looks -= 1
-        return self.looks < 0
+        return self.looks < 0 or bool(self.until())
 
     def share(self, seconds):
         return self

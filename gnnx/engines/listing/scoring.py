@@ -34,8 +34,8 @@ def seconds_per_node(scorer: Scorer) -> float:
 def _nanoseconds(operation: ops.Operation) -> float:
     """For one row."""
     if isinstance(operation, ops.Affine):
-        return sum(0.045 * weight.size + 0.7 * operation.width for weight in operation.weights) + 5
-    return (1.0 if isinstance(operation, ops.Rowwise) else 2.0) * operation.width + 10
+        return sum(0.05 * weight.size + 2 * operation.width for weight in operation.weights) + 5
+    return (3 if isinstance(operation, ops.Rowwise) else 6) * operation.width + 10
 
 
 def batch_nodes(scorer: Scorer) -> int:

@@ -11,7 +11,6 @@ from gnnx.graphs.graph import Floats, Ints
 from gnnx.graphs.isomorphism import occurrences
 
 FIRST_STEPS = 30
-DENSE = 2.0  # how much more its graphs cost to score than those of a large batch
 LONGEST_STEP = 0.05  # seconds: for a costly model the population shrinks, so that the clock is heeded
 RESAMPLE_EVERY = 15
 OCCURRENCES = 24  # forbidden patterns are counted this far, so that removing one of several is progress
@@ -40,7 +39,7 @@ def improve(ledger: Ledger, clock: Clock, effort: float, round_: int = 0) -> Non
 def _seconds_per_graph(problem: Problem) -> float:
     space = problem.space
     rules = len(space.require) + len(space.forbid) + 3 * len(space.constraints)
-    return space.nodes * (DENSE * seconds_per_node(problem.model) + space.nodes * 5e-8) + rules * 3e-5
+    return space.nodes * (seconds_per_node(problem.model) + space.nodes * 5e-8) + rules * 3e-5
 
 
 def _anneal(ledger: Ledger, now: Population, steps: int, clock: Clock) -> None:
