@@ -66,7 +66,8 @@ def perform(job: Job, ledgers: Sequence[Ledger], clock: Clock, on_shard: Callabl
                 on_shard(shard)
     else:
         fresh = [ledger for ledger in ledgers if _is_fresh(ledger)]
-        _begin(job, fresh, clock)
+        _first_graphs(job, fresh, clock)
+        _first_bounds(job.problem, [ledger for ledger in ledgers if ledger.standing.rest == math.inf], clock)
         if job.work == "survey":
             return _survey(job, ledgers, clock)
         if all(ledger.settled for ledger in ledgers):
@@ -104,14 +105,16 @@ def _is_fresh(ledger: Ledger) -> bool:
     return ledger.standing.rest == math.inf and not ledger.found
 
 
-def _begin(job: Job, ledgers: Sequence[Ledger], clock: Clock) -> None:
-    """A first graph for every goal before anything else, and then a first bound."""
-    problem = job.problem
+def _first_graphs(job: Job, ledgers: Sequence[Ledger], clock: Clock) -> None:
+    """These come before anything else, so that every goal has a graph however short the limit."""
     for ledger in ledgers:
         for graph in job.starts:
             ledger.offer(graph)
         if job.improve:
             _improve(ledger, clock, GLANCE)
+
+
+def _first_bounds(problem: Problem, ledgers: Sequence[Ledger], clock: Clock) -> None:
     for ledger in ledgers:
         ledger.prove(interval_bound(problem, ledger.goal))
     for ledger in ledgers:

@@ -12,6 +12,7 @@ from gnnx.errors import SpecError
 
 CACHED_WEIGHTS = 100_000  # past this many, a product of one row waits for memory
 PRUNING = 2.0  # how much slower the kernels may be at a graph, since their bounds may spare them most graphs
+PRUNED_DEPTH = 3  # intervals through more rounds of messages than this are too wide to prune
 TOPOLOGY_SECONDS = 5e-7
 
 
@@ -23,7 +24,7 @@ def kernel_steps(problem: Problem) -> Lowered | None:
         steps = lowered(problem)
     except NoKernelError:
         return None
-    allowance = PRUNING if Rules(problem.space).has_choices else 1.0
+    allowance = PRUNING if Rules(problem.space).has_choices and problem.network.depth <= PRUNED_DEPTH else 1.0
     return steps if kernel_seconds(problem, steps) <= allowance * batch_seconds(problem) else None
 
 
