@@ -11,11 +11,11 @@ dataset: is-acyclic
 
 model:
   layers:                  # convolutions, one pool, then dense layers; the output layer is implied
-    - sage: 16             # or graph_conv, gcn, gin, gat
+    - sage: 16             # or graph_conv, gcn, gin, gine, gat
     - sage: 16
     - pool: mean           # or sum, max, or a list of them
     - dense: 8
-  train:                   # or, for a model that you trained, weights: model.pt
+  train:                   # or weights: model.pt; for your own class, module: model.py:Net replaces layers too
     epochs: 60
     lr: 1e-2
     weight_decay: 1e-4
@@ -24,8 +24,9 @@ explain:
   type: auto               # the quicker of mip and search
   target: all              # or a class name, such as cyclic
   graph:
-    nodes: 5               # or [4, 6], or {min: 4, max: 8}
-    connected: true
+    nodes: 8               # or [4, 6], or {min: 4, max: 8}
+    environments: observed # every node looks like one in the data; without this the answers are extreme graphs
+    rings: observed        # and so does every ring system
     # max_degree: 3
   # top: 3                 # the three best graphs, no two isomorphic
   solver:
