@@ -6,11 +6,11 @@ dataset:
   smiles: smiles
   label: p_np
   classes: {0: blocked, 1: penetrates}
-  node_types: [C, N, O, S, F, Cl, other]
+  features: pyg
 model:
-  layers: [{gin: [32, 32]}, {gin: [32, 32]}, {pool: mean}, {dense: 16}]
+  layers: [{embedding: 32}, {gine: [32, 32]}, {gine: [32, 32]}, {pool: mean}, {dense: 16}]
   train: {epochs: 50, weight_decay: 1e-4}
 explain:
   type: auto
   target: all
-  graph: {nodes: 6, max_degree: {default: valence, other: 1}, counts: {other: {max: 0}}}
+  graph: {nodes: 8}  # made of the environments and ring systems that the data holds

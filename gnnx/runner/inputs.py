@@ -14,6 +14,7 @@ from gnnx.runner.setting import Setting
 from gnnx.runner.sizes import Sizes
 from gnnx.spec.code import FROM_PYTHON
 from gnnx.spec.explain import GraphExplainSpec
+from gnnx.spec.near import SourceGraph
 from gnnx.spec.root import Spec
 
 if TYPE_CHECKING:
@@ -52,7 +53,9 @@ class Inputs:
             return obtain_model(self.spec.model, dataset, seed, self.emit, self._width(dataset))
         from gnnx.models.module import obtain_module
 
-        return obtain_module(self.spec.model, dataset, self.emit, self.module, self._width(dataset))
+        return obtain_module(
+            self.spec.model, dataset, self.emit, self.module, self._width(dataset), simple=self._simple
+        )
 
     def setting(self, dataset: Dataset, module: "Fitted | None") -> Setting:
         """Declared layers tell all that is needed before they are trained. A module has to be built first."""
@@ -61,6 +64,15 @@ class Inputs:
         width = self._width(dataset) or dataset.width
         blank = blank_network(self.spec.model, dataset, width)
         return Setting.of(self.spec, dataset, width, blank.reads_edges, blank)
+
+    @property
+    def _simple(self) -> bool:
+        """Whether every graph that the spec can add to the dataset's is undirected and has no loop."""
+        if not isinstance(self.spec.explain, GraphExplainSpec):
+            return True
+        graph = self.spec.explain.graph
+        written = any(isinstance(source, SourceGraph) for source in graph.near or ())
+        return graph.undirected and not graph.self_loops and not written
 
     def _width(self, dataset: Dataset) -> int | None:
         """The dataset's width, unless it has neither graphs nor types and the spec asks for feature vectors."""
