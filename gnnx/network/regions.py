@@ -179,5 +179,5 @@ class RegionBounds:
                     upper = np.add(*self._envelopes[operation.sources[0]])
                     lost = lost.sum(axis=2, keepdims=True) / upper.shape[3]
                 reach = moves.gains(upper) + moves.gains(-upper)
-                shares += np.einsum("bvgc,bvc->bg", reach, lost / (reach.sum(axis=2) + 1e-300))
+                shares += np.einsum("bvgc,bvc->bg", reach / (reach.sum(axis=2, keepdims=True) + 1e-300), lost)
         return np.einsum("bg,bngc->bnc", shares, (moves.steps != 0).any(axis=3))

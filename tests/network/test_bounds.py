@@ -139,3 +139,14 @@ def test_region_bounds_cover_their_graphs_and_close_in(shape):
         for operation, values in problem.network.values(Batch.of(graphs, space.edge_labels)).items():
             rows = len(values) // 100
             assert inside(values.reshape(100, rows, operation.width), found.spans[operation][place, :rows]), operation
+
+
+@pytest.mark.parametrize("slope", [0.0, 0.2, 1.0, 2.5, -0.7])
+def test_attention_is_relaxed_for_any_slope(slope):
+    rng, x = np.random.default_rng(0), ops.Input("node", LOOSE.features.width)
+    mixed = ops.Attend(*(ops.linear(x, rng.normal(size=(x.width, width))) for width in (4, 2, 2)), slope)
+    problem = margin_problem(Network(ops.linear(ops.Pool(mixed, "sum"), rng.normal(size=(4, 2)))), LOOSE)
+    regions, samples = zip(*(random_region(LOOSE, rng, share) for share in [0.6, 0.2, 0.05, 0.01] * 10), strict=True)
+    for goal in problem.goals:
+        limits = RegionBounds(problem.network, LOOSE, regions).bound(goal)[0]
+        assert np.all([problem.scores(goal, graphs).max() for graphs in samples] <= limits)

@@ -90,7 +90,8 @@ class MeanValueForm(Relaxation):
         |y(p) - y(c) - J (p - c)| <= R r
 
     which shrinks with the square of the box. For y_v = sum(a_vu x_u), the derivative by x_u is a_vu, and that by the
-    score e_vu is a_vu (x_u - y_v). Where the remainder is wider than y's plain range, that range is used instead.
+    score e_vu is a_vu (x_u - y_v). Those sum to zero, so the target term counts only where scores' slopes differ.
+    Where the remainder is wider than y's plain range, that range is used instead.
 
     Arrays run over (region, v, u, column), with a head's scores repeated for each of its columns.
     """
@@ -99,19 +100,25 @@ class MeanValueForm(Relaxation):
         x, source, target = spans
         self.head = np.repeat(np.arange(operation.heads), operation.width // operation.heads)
         z, there = source[:, None] + target[:, :, None], hears[..., None]
-        shares = _softmax_range(operation.scores(z), there)[..., self.head]
+        shares = _softmax_range(operation, source[:, None], target[:, :, None], there)[..., self.head]
         self.span = _mean_range(shares, x[:, None], there)
-        kinks = np.where(np.stack([z.lower > 0, z.upper > 0]), 1.0, operation.slope)
-        apart = x[:, None] + Interval(-self.span.upper, -self.span.lower)[:, :, None]
-        by_score = _product(_product(shares, apart), Interval(kinks.min(axis=0), kinks.max(axis=0))[..., self.head])
-        own = np.eye(hears.shape[1])[..., None]
-        by_target = Interval(*(own * end.sum(axis=2, keepdims=True) for end in (by_score.lower, by_score.upper)))
+        kinks = np.where(np.stack([z.lower > 0, z.upper > 0]), 1.0, operation.slope)[..., self.head]
+        by_score = _product(shares, x[:, None] + Interval(-self.span.upper, -self.span.lower)[:, :, None])
+
+        def by_input(less: float) -> Interval:
+            return _product(by_score, Interval(kinks.min(axis=0) - less, kinks.max(axis=0) - less))
+
+        def on_target(part: Interval) -> Interval:
+            own = np.eye(hears.shape[1])[..., None]
+            return Interval(own * part.lower.sum(axis=2, keepdims=True), own * part.upper.sum(axis=2, keepdims=True))
+
+        derivatives = [shares, by_input(0.0), on_target(by_input(1.0)).meet(on_target(by_input(operation.slope)))]
         boxes = [x[:, None], source[:, None][..., self.head], target[:, None][..., self.head]]
         centres = [(box.lower + box.upper) / 2 for box in boxes]
         scores = operation.bent(centres[1] + centres[2].swapaxes(1, 2))
         weights = np.where(there, scores, -np.inf)
         weights = np.exp(weights - weights.max(axis=2, keepdims=True))
-        self._linearise([shares, by_score, by_target], boxes, (weights * centres[0]).sum(axis=2) / weights.sum(axis=2))
+        self._linearise(derivatives, boxes, (weights * centres[0]).sum(axis=2) / weights.sum(axis=2))
 
     def _linearise(self, derivatives: list[Interval], boxes: list[Interval], central: Floats) -> None:
         pairs = zip(derivatives, boxes, strict=True)
@@ -152,15 +159,17 @@ def _product(first: Interval, second: Interval) -> Interval:
     return Interval(corners.min(axis=0), corners.max(axis=0)).padded()
 
 
-def _softmax_range(scores: Interval, there: Bools) -> Interval:
-    """a_u = 1 / (1 + sum over the other w of exp(e_w - e_u)), which rises with e_u and falls with each e_w."""
+def _softmax_range(operation: Attend, source: Interval, target: Interval, there: Bools) -> Interval:
+    """a_u = 1 / (1 + sum over the other w of exp(e_w - e_u)).
+
+    Both scores have the same target term. If `bent` rises, their difference is monotone in it, so its ends decide.
+    """
+    ends = [Interval(end, end) for end in (target.lower, target.upper)] if operation.slope >= 0 else [target]
+    scores = [operation.scores(source + end) for end in ends]
+    most = np.max([e.upper[:, :, None] - e.lower[:, :, :, None] for e in scores], axis=0)  # of e_w - e_u
     others = there[:, :, None] & ~np.eye(there.shape[2], dtype=bool)[..., None]
-
-    def share(own: Floats, rest: Floats) -> Floats:
-        ratios = np.exp(np.minimum(rest[:, :, None] - own[:, :, :, None], 700.0))
-        return there / (1.0 + (ratios * others).sum(axis=3))
-
-    return Interval(share(scores.lower, scores.upper), share(scores.upper, scores.lower)).padded()
+    shares = (there / (1.0 + (np.exp(np.minimum(d, 700.0)) * others).sum(axis=3)) for d in (most, -most.swapaxes(2, 3)))
+    return Interval(*shares).padded()
 
 
 def _mean_range(shares: Interval, x: Interval, there: Bools) -> Interval:

@@ -16,6 +16,8 @@ from gnnx.network.relaxation import Cases, Relaxation, Substituted, Support, Top
 
 Level = Literal["node", "edge", "graph"]
 
+FEW = 6000  # numbers, which are summed sooner than a sparse matrix is built
+
 
 class Operation(ABC):
     """A value computed from `sources`, with `width` columns. Operations never change, and compare by identity."""
@@ -93,6 +95,9 @@ class Rowwise(Operation):
 def summed(x: Floats, rows: Ints, groups: Ints, count: int, shares: Floats | None = None) -> Floats:
     """Row g is the sum of `shares[i] * x[rows[i]]` over the i with `groups[i] == g`."""
     shares = np.ones(len(rows)) if shares is None else shares
+    if len(rows) * (width := x.shape[1]) <= FEW:
+        places, terms = groups[:, None] * width + np.arange(width), x[rows] * shares[:, None]
+        return np.bincount(places.ravel(), terms.ravel(), count * width).astype(np.float64).reshape(count, width)
     return sparse.coo_array((shares, (groups, rows)), shape=(count, len(x))) @ x
 
 

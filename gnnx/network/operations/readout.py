@@ -34,10 +34,18 @@ class Pool(Operation):
         return nodes if self.how == "sum" else 1
 
     def value(self, batch: Batch, *inputs: Floats) -> Floats:
+        sizes = batch.sizes
+        if len(sizes) and (sizes == sizes[0]).all():
+            stack = inputs[0].reshape(len(sizes), sizes[0], self.width)
+            return (
+                stack.max(axis=1)
+                if self.how == "max"
+                else np.ones(sizes[0]) @ stack / (sizes[0] if self.how == "mean" else 1)
+            )
         if self.how == "max":
             return largest(inputs[0], batch.owner, len(batch))
         total = summed(inputs[0], np.arange(len(batch.owner)), batch.owner, len(batch))
-        return total if self.how == "sum" else total / batch.sizes[:, None]
+        return total if self.how == "sum" else total / sizes[:, None]
 
     def interval(self, cases: Cases, *spans: Interval) -> Interval:
         factor = self.factor(cases.space.nodes)

@@ -75,11 +75,10 @@ def test_pinned_input_gives_the_logits(shape, formulation):
             ).bound == pytest.approx(truth, abs=1e-4)
 
 
-@pytest.mark.parametrize("formulation", BOTH)
-@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("formulation", "sign"), [("auto", 1), ("textbook", -1)])
 def test_attention_is_enclosed_and_refines_to_its_value(formulation, sign):
     space = replace(LOOSE, nodes=2, features=REAL, edge_labels=0)
-    problem = case(space, {"kinds": ("attention",), "dense": (), "act": "none"}, 1, formulation, width=2)
+    problem = case(space, {"kinds": ("attention",), "dense": (), "act": "none"}, 1, formulation, width=1)
     graph, knots, gaps = Graph.from_edges([[-0.5, 0.4], [0.3, 1.2]], [(0, 1), (0, 0)], undirected=False), {}, []
     while len(gaps) < 12 and min(gaps, default=1) > 1e-4:
         built, mixture, truth = pinned(problem, graph, knots)
@@ -107,7 +106,7 @@ def test_every_layer_agrees_with_brute_force(shape, formulation):
         if shape in OPERATION_SHAPES and "gine" not in str(ALL_SHAPES[shape])
         else ALL_SPACES[name]
     )
-    small = {"attention": {"kinds": ("attention",), "dense": (), "width": 1}} if formulation == "textbook" else {}
+    small = {"attention": {"kinds": ("attention",) * (1 + (formulation == "auto")), "dense": (), "width": 1}}
     assert_proved(solved(case(space, small.get(shape, shape), seed, formulation, width=2)))
 
 

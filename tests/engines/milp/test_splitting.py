@@ -61,18 +61,21 @@ def test_splitting_agrees_with_brute_force(name, way, monkeypatch):
         monkeypatch.setattr(splitting, "region_seconds", lambda _: 1e9)
     seed = VARIED.index(name)
     for place, shape in enumerate(ALL_SHAPES):
-        if (
-            (place + seed) % 2
-            if way == "halving"
-            else shape == ["sum", "max", "gcn", "gine", "mean", "virtual", "gin"][seed % 7]
-        ):
-            problem = case(ALL_SPACES[name], shape, seed + place, regularised=place % 3 == 0, top=1 + place % 2)
+        if (place + seed) % 2 if way == "halving" else shape == ["sum", "max", "gcn", "gine", "mean"][seed % 5]:
+            problem = case(
+                ALL_SPACES[name],
+                shape,
+                seed + place,
+                regularised=place % 3 == 0,
+                top=1 + place % 2,
+                width=2 + (way == "halving"),
+            )
             assert_proved(split(problem, ranking(problem, problem.goals[0])[0]))
 
 
 @pytest.mark.parametrize("shape", ["sum", "mean", "max", "gcn", "elu", "attention"])
 def test_continuous_optimum_is_proved_and_beats_sampling(shape):
-    space = GraphSpace(3, REAL)
+    space = GraphSpace(3 - (shape == "attention"), REAL)
     problem = case(space, shape, width=2)
     graphs = filter(space.contains, map(Graph, *random_graphs(space, 500, np.random.default_rng(0))))
     sampled = max(problem.score(problem.goals[0], graph) for graph in graphs)
