@@ -95,7 +95,7 @@ class SpaceBounds:
         return operation.linear and any(not reader.linear for reader in readers)
 
     def _add(self, operation: Operation) -> None:
-        spans, sizes = ([known[source] for source in operation.sources] for known in (self.spans, self.sizes))
+        spans, sizes = [self.spans[x] for x in operation.sources], [self.sizes[x] for x in operation.sources]
         shape = (len(self.degrees) if operation.level == "node" else 1, operation.width)
         if isinstance(operation, Rowwise):
             relaxation = self._relaxations[operation] = operation.relax_rows(*spans, alike=True)

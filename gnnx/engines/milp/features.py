@@ -30,8 +30,8 @@ class FeatureVariables:
             self.values = (digits * self._powers).sum(axis=2) + box.lower * ~self._columns
             program.at_most(self.values, box.upper * ~self._columns)
         else:
-            ends = (end * ~self._columns for end in (box.lower, box.upper))
-            self.values = program.variables("x", *ends, lambda at: at.graph.features)
+            lower, upper = (end * ~self._columns for end in (box.lower, box.upper))
+            self.values = program.variables("x", lower, upper, lambda at: at.graph.features)
         if self.picks is not None:
             self.values += self.picks.times(self._choices)
         self.bits = Linear.join([digits] if self.picks is None else [digits, self.picks])

@@ -129,7 +129,8 @@ class MeanValueForm(Relaxation):
         moved = sum((s * (box.lower + box.upper) / 2).sum(axis=2) for s, box in zip(self.slopes, boxes, strict=True))
         self.offset = np.where(useful, central - moved, self.span.lower + plain)
         self.remainder = np.minimum(remainder, plain)
-        self.slack, self.binaries = 2 * self.remainder, BINARIES * (self.remainder > 1e-9 * self.span.magnitude)
+        self.slack = 2 * self.remainder
+        self.binaries = np.where(self.remainder > 1e-9 * self.span.magnitude, BINARIES, 0.0)
         self._terms = (derivatives[0].upper * boxes[0].magnitude).sum(axis=2) + np.abs(self.offset)
 
     def forward(self, *sources: Envelope) -> Envelope:
