@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gnnx.data.dataset import Dataset, FeatureKind, Skipped, one_hot, pointers
 from gnnx.data.featurisers import ElementFeaturiser, Featuriser
 from gnnx.data.labels import MISSING, Labels, canonical, is_number, listing, quoted
-from gnnx.data.naming import Order, kept_classes, order_classes, order_types
+from gnnx.data.naming import Order, kept_classes, lookalikes, order_classes, order_types
 from gnnx.data.raw import Carried, RawGraphs
 from gnnx.errors import InputError, SpecError
 from gnnx.events import Emit, Note
@@ -28,6 +28,9 @@ def assemble(name: str, raw: RawGraphs, spec: DatasetSpec, emit: Emit) -> Datase
     raw = _with_one_hot_as_labels(raw, spec, emit)
     types = _order_labels("node_types", raw.nodes, spec, raw.source)
     edge_types = _order_labels("edge_types", raw.edges, spec, raw.source)
+    for order, asked in ((types, spec.node_types), (edge_types, spec.edge_types)):
+        if order and asked is None and (pair := lookalikes(order.names)):
+            emit(Note(f"{raw.source}: the types {listing(pair)} differ only in letter case or form, and count as two."))
     classes = None
     if spec.task == "classification":
         raw, classes = _order_classes(raw, spec, emit)

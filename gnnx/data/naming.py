@@ -132,10 +132,17 @@ def _check_classes(present: list[str], source: str) -> None:
             "For a numeric target set task: regression.",
             ("dataset",),
         )
+    if pair := lookalikes(present):
+        raise InputError(
+            f"{source}: the labels {quoted(pair[0])} and {quoted(pair[1])} differ only in letter case or form. "
+            "Spell them alike, or list both under dataset.classes."
+        )
+
+
+def lookalikes(labels: Sequence[str]) -> tuple[str, str] | None:
+    """Two labels that may be one, spelt in two ways."""
     folded: dict[str, str] = {}
-    for label in present:
+    for label in labels:
         if (first := folded.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)) != label:
-            raise InputError(
-                f"{source}: the labels {quoted(first)} and {quoted(label)} differ only in letter case or form. "
-                "Spell them alike, or list both under dataset.classes."
-            )
+            return first, label
+    return None

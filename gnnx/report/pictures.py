@@ -124,7 +124,7 @@ class _Sheet:
         for lines, colour, width in strokes:
             dashes = [(0, (1, 2.2))] if lines is scene.dashed else "solid"
             style = {"colors": colour, "linewidths": width * scale, "capstyle": "round", "linestyles": dashes}
-            self.add(LineCollection(placed(lines), transform=self.transform, zorder=1, **style), window)
+            self.add(LineCollection(placed(lines), transform=self.transform, zorder=1, snap=False, **style), window)
         self.add(PolyCollection(placed(scene.arrows), facecolors=EDGE, linewidths=0, transform=self.transform), window)
         centres = shift + scale * np.array([node.at for node in scene.nodes])
         colours = [paler(node.colour, 0.35) if node.faded else node.colour for node in scene.nodes]

@@ -211,3 +211,9 @@ def test_a_gzipped_file_may_not_expand_without_limit(tmp_path, monkeypatch):
     (tmp_path / "m.csv.gz").write_bytes(gzip.compress(b"smiles,label\n" + b"\n" * 1_000_000))
     with pytest.raises(InputError, match="expands to"):
         load(path=tmp_path / "m.csv.gz")
+
+
+def test_types_that_look_alike_are_pointed_out(tmp_path):
+    notes = []
+    load(path=write_tu(tmp_path, edge_labels="a\na\nA\nA\nb\nb\n"), notes=notes)
+    assert "'A', 'a' differ only in letter case" in notes[0]

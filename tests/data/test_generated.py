@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from benchmarks.reference import network
-from gnnx.network.evaluate import logits
 from tests.support.datafiles import class_names, load
 
 
@@ -81,7 +80,6 @@ def test_generating_imports_nothing_heavy():
 def test_the_reference_networks_recognise_the_graphs(shared, shapes):
     for model, dataset, least in (("acyclic", load(name="is-acyclic"), 0.98), ("shapes", shapes, 0.95)):
         net = network(model, shared)
-        graphs = [dataset.graph(i) for i in range(533)]
-        predicted = [logits(net, graph.adjacency, graph.features).argmax() for graph in graphs]
+        predicted = net(dataset.take(range(533)))[0].argmax(axis=1)
         accuracy = np.mean(predicted == dataset.targets[:533])
         assert accuracy >= least

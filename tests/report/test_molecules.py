@@ -10,11 +10,12 @@ from rich.console import Console
 from gnnx.data.featurisers import LibraryFeaturiser
 from gnnx.report import fonts, notebook, words
 from gnnx.report.files import write_explanation, write_report
-from gnnx.report.marks import ADDED, Marks
+from gnnx.report.marks import ADDED, REMOVED, Marks
 from gnnx.report.scene import scene
 from gnnx.report.terminal import print_predictions
 from gnnx.results import models as m
 from gnnx.results.folder import RunFolder
+from tests.report.test_files import shows
 from tests.report.test_terminal import of, shown
 from tests.support import results as made
 
@@ -68,7 +69,14 @@ def test_what_a_chemist_is_told():
     for phrase in (
         "no allowed molecule of 9 atoms made of environments seen in BBBP has a higher margin",
         *("to within 0.00045", "admit 57% of the real molecules", "not in the dataset", "0 Nitrobenzene"),
-        *("SMILES N#Cc1ccc(Cl)cc1", "N0#C1", "untraced", "Set2Set", "assumes that it is invariant", "The time limit stopped it"),
+        *(
+            "SMILES N#Cc1ccc(Cl)cc1",
+            "N0#C1",
+            "untraced",
+            "Set2Set",
+            "assumes that it is invariant",
+            "The time limit stopped it",
+        ),
     ):
         assert phrase in output
 
@@ -139,3 +147,19 @@ def test_records_display_in_a_notebook():
     for record in (run, run.explanations[0], run.explanations[0].graph, lrp, lrp.locations[0], lrp.substructures[0]):
         assert '<svg class="graph"' in notebook.html(record) and ":root" not in notebook.html(record)
     assert notebook.html(run.model) is None
+
+
+def test_a_character_is_set_in_a_font_that_has_it():
+    italic = "\U0001d434"  # DejaVu Serif, which comes with Matplotlib, has it, and DejaVu Sans does not
+    text, families = fonts.typeset(italic)
+    assert (text, len(families)) == (italic, 2)
+
+
+def test_a_mistake_is_said_and_drawn(tmp_path):
+    result = made.lrp_run()
+    location = result.locations[0]
+    location.predicted, location.misleading = "nonmutagen", location.parts[2:]
+    write_report(RunFolder(tmp_path), result, made.evidence(), "")
+    assert shows(tmp_path / "graphs/located-7.png", REMOVED)
+    for output in (shown(result), notebook.html(location)):
+        assert "wrong about this graph: it predicts nonmutagen. These parts misled it most" in output
