@@ -27,7 +27,8 @@ class Origin(Record):
     """The source of an explanation, with its own logits and objective.
 
     - `budget` is the most edits allowed, and `robust_to` the most within which it is proved that no allowed graph has
-      an objective above 0. It is None if that is not proved even of the source alone.
+      an objective above 0. It is None if that is not proved even of the source alone. `flips_at` is the fewest
+      edits with which such a graph was found.
     - `single_edits` has, for each of the source's nodes, how far the best one edit there moves the objective.
     - `node_map` has, for each node of the explanation's graph, its number in `changes`.
     """
@@ -39,6 +40,7 @@ class Origin(Record):
     objective: Real
     budget: int
     robust_to: int | None = None
+    flips_at: int | None = None
     single_edits: list[Maybe] = Field(default_factory=list)
     node_map: list[int] = Field(default_factory=list)
 

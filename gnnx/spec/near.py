@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from gnnx.spec import limits
 from gnnx.spec.fields import (
@@ -26,6 +26,7 @@ from gnnx.spec.fields import (
     Section,
     Short,
     by_shape,
+    distinct,
     is_list,
 )
 
@@ -56,6 +57,8 @@ class SourceGraph(Section):
     )
     directed: Flag = Field(default=False, description="Whether an edge [u, v] carries only u's message to v.")
     smiles: Name | None = Field(default=None, description="On a dataset of molecules, this is the source.")
+    fragment: Flag = Field(default=False, description="As in a result, so that one can be pasted. It is not read.")
+    inputs: dict[str, Any] | None = Field(default=None, description="Likewise.")
 
     @property
     def size(self) -> int:
@@ -82,13 +85,18 @@ def source_tag(value: Any) -> str | None:
     return "<smiles>" if isinstance(value, str) and not re.fullmatch(NUMBER, value) else "<position>"
 
 
+def distinct_sources(sources: tuple[Any, ...]) -> tuple[Any, ...]:
+    distinct([source for source in sources if not isinstance(source, SourceGraph)])
+    return sources
+
+
 SOURCE = 'a position in the file, a SMILES string (in quotes, if it starts with "["), or {node_types, edges}'
 SourceSpec = Annotated[
     Annotated[Count, Tag("<position>")] | Annotated[Smiles, Tag("<smiles>")] | Annotated[SourceGraph, Tag("<graph>")],
     Discriminator(source_tag, custom_error_type="expected", custom_error_message=f"expected {SOURCE}"),
 ]
 Sources = Annotated[
-    Annotated[Literal["all"], WORD] | Annotated[tuple[SourceSpec, ...], Field(min_length=1), DISTINCT, LIST],
+    Annotated[Literal["all"], WORD] | Annotated[tuple[SourceSpec, ...], Field(min_length=1), AfterValidator(distinct_sources), LIST],
     by_shape(f"expected all, or {SOURCE}"),
     Short(
         lambda value: value if is_list(value) or value == "all" else (value,),

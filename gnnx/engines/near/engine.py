@@ -6,11 +6,12 @@ robustness to each smaller budget on the way. The levels grow so fast that it co
 
 import math
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 
 from gnnx.clock import Clock
-from gnnx.engines.ledger import Ledger, Standing
+from gnnx.engines.ledger import Found, Ledger, Standing
 from gnnx.engines.near.base import NearSearch, check_clock
 from gnnx.engines.near.objective import for_milp
 from gnnx.engines.problem import Problem
@@ -21,6 +22,7 @@ from gnnx.network.goal import Goal
 
 MOST_EDITS_LISTED = 20_000_000
 GUESSING = 0.2  # the most of the time left that greedy guesses take
+TIE_SECONDS = 3.0
 _prepared: set[str] = set()
 
 
@@ -42,7 +44,7 @@ def prepare(problem: Problem, mip: bool) -> None:
     from gnnx.engines.sharing import scorer
 
     if mip:
-        from gnnx.engines.milp import engine  # noqa: F401
+        import_module("gnnx.engines.milp.engine")
     ball = problem.space.constraint(EditBall)
     if ball is not None and "kernel" not in _prepared:
         search = _search(replace(problem, space=ball.within(problem.space, 0)), problem.goals[0])
@@ -108,6 +110,7 @@ class _Ascent:
                 ledger.note(cleared=max(edits, ledger.standing.cleared))
             if edits == search.budget or (flipped and search.stop_at_flip):
                 ledger.prove_rest(self.below.rest)
+                self._seek_ties(edits)
                 return
             if self._is_decided():
                 return
@@ -123,7 +126,7 @@ class _Ascent:
         for graph in self.spare if not search.stop_at_flip and not self.mip and not self._is_decided() else ():
             trial.offer(graph)
             if self._is_decided(trial):
-                ledger.note(found=trial.found)
+                self._keep(trial.found)
                 break
         return self._is_decided()
 
@@ -139,14 +142,14 @@ class _Ascent:
             return
         if self.search.stop_at_flip:
             problem = replace(problem, at_least=None, at_most=None)
-        before = self.below
-        rest = self._solve(problem, edits)
+        before, ties = self.below, self.ledger.seek_ties and not self.mip
+        rest = self._solve(problem, edits, ties)
         if self.search.stop_at_flip and self.below.value(1) <= 0 < rest:  # within the tolerance or the gap of a flip
-            self._solve(replace(problem, at_most=0.0, options=replace(problem.options, gap=0.0)), edits, decide=True)
-            rest = self.below.rest if self.below.value(1) <= 0 else self._solve(problem, edits)
+            self._solve(replace(problem, at_most=0.0, options=replace(problem.options, gap=0.0)), edits)
+            rest = self.below.rest if self.below.value(1) <= 0 else self._solve(problem, edits, ties)
         self.below = replace(self.below, rest=max(before.rest, rest))
 
-    def _solve(self, problem: Problem, edits: int, decide: bool = False) -> float:
+    def _solve(self, problem: Problem, edits: int, ties: bool = False) -> float:
         """Returns the level's bound on the graphs not offered. Raises TimeoutError if it is left open."""
         goal, outer, explored = self.ledger.goal, self.ledger, self.ledger.standing.explored
         if self.mip and edits:
@@ -159,9 +162,9 @@ class _Ascent:
 
         def publish(level: Ledger) -> None:
             self.below = standing = level.standing
-            outer.note(found=standing.found, explored=explored + standing.explored, doubt=standing.doubt)
+            self._keep(standing.found, explored=explored + standing.explored, doubt=standing.doubt)
 
-        level = Ledger(problem, goal, Standing(self.below.found), outer.seek_ties and not decide, publish)
+        level = Ledger(problem, goal, Standing(self.below.found), ties, publish)
         for graph in self.spare:
             if self.search.distance(graph) == edits:
                 level.offer(graph)
@@ -203,3 +206,18 @@ class _Ascent:
         if self.search.stop_at_flip and found and found[0].value > 0:
             return
         self.ledger.offer(graph)
+        self._keep(self.ledger.found)
+
+    def _keep(self, found: tuple[Found, ...], **more: object) -> None:
+        fewest = self.ledger.standing.flips_at
+        if fewest is None or fewest > self.ledger.standing.cleared + 1:
+            flips = [self.search.distance(each.graph) for each in found if each.value > 0]
+            fewest = min(flips + [fewest] * (fewest is not None), default=None)  # type: ignore[list-item]
+        self.ledger.note(found=found, flips_at=fewest, **more)
+
+    def _seek_ties(self, edits: int) -> None:
+        """A search has settled ties as it went. The MILP gets as long again as its proof took."""
+        ledger, standing = self.ledger, self.ledger.standing
+        if self.mip and ledger.seek_ties and standing.found and not standing.tie_checked(self.problem.top):
+            self.clock = self.clock.share(max(self.clock.elapsed, TIE_SECONDS))
+            ledger.prove_rest(self._solve(self.problem, edits, ties=True))

@@ -29,7 +29,11 @@ from gnnx.network.operations import Input, Pool, linear
 CANDIDATES = 2048  # the most that the kernel hands over at once
 BATCH_NODES = 20_000
 LONG = {True: 2e7, False: 2e4}  # graphs in a long level, with and without the kernel's scores
-BOUND_COST = 100_000  # a branch is bounded if it has this many graphs, or ten for each pair of nodes
+
+
+def worth_a_bound(nodes: int) -> int:
+    """The fewest graphs in a branch that is bounded. Scoring them takes several times as long as the bound does."""
+    return max(100_000, 10 * nodes**2)
 
 
 class GraphSearch(NearSearch):
@@ -43,7 +47,7 @@ class GraphSearch(NearSearch):
         stages = staged(hoisted(self.network, ball.undirected))
         self.sweeper = Sweeper(ball, problem.space, stages, goal.edge_cost, capacity)
         self.order = np.arange(len(ball.edits))
-        self.worth = max(BOUND_COST, 10 * ball.source.nodes**2)
+        self.worth = worth_a_bound(ball.source.nodes)
         self.single_values: Floats | None = None
 
     def distance(self, graph: Graph) -> int:
