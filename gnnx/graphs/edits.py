@@ -28,7 +28,7 @@ class EditBall:
     """The graphs that at most `budget` edits make of `source`, with its nodes numbered as they are.
 
     A node may be retyped to any of `labels`. Removing an edge and adding it with another label is two edits. At most
-    `per_node` edge edits meet at a node, and a loop may be added only with `loops`. With `stop_at_flip`, the budget
+    `per_node` edge edits meet at a node, which may differ by node, and a loop may be added only with `loops`. With `stop_at_flip`, the budget
     shrinks to the fewest edits that make the objective positive, which only an engine can tell.
     """
 
@@ -38,7 +38,7 @@ class EditBall:
     add: bool = True
     remove: bool = True
     labels: tuple[int, ...] = ()
-    per_node: int | None = None
+    per_node: int | tuple[int, ...] | None = None
     undirected: bool = True
     loops: bool = False
     edge_labels: int = 0
@@ -65,16 +65,16 @@ class EditBall:
             (self.remove or not removed.any())
             and (self.add or not added.any())
             and (self.loops or not added.diagonal().any())
-            and load.max() <= self.room
+            and bool((load <= self.room).all())
             and np.array_equal(*(each.features[:, self.features.attributes] for each in (graph, self.source)))
             and bool(graph.features[retyped, columns][:, list(self.labels)].any(axis=1).all())
         )
         return int(costs.sum() + retyped.sum()) if allowed else None
 
     @property
-    def room(self) -> int:
-        """The most edge edits at one node, whatever the budget."""
-        return 4 * self.source.nodes if self.per_node is None else self.per_node
+    def room(self) -> Ints:
+        """The most edge edits at each node, whatever the budget."""
+        return np.full(self.source.nodes, 4 * self.source.nodes if self.per_node is None else self.per_node)
 
     @cached_property
     def marks(self) -> Ints:
@@ -96,7 +96,7 @@ class EditBall:
         old, parts = marks[u, v], [np.zeros((0, 5), dtype=np.int64)]
         for new in range(max(self.edge_labels, 1) + 1):
             cost = (old > 0) + np.full(len(u), int(new > 0))
-            wanted = (old != new) & (self.remove | (old == 0)) & (cost <= self.room)
+            wanted = (old != new) & (self.remove | (old == 0)) & (cost <= np.minimum(self.room[u], self.room[v]))
             wanted &= (self.add & (self.loops | (u != v))) if new else True
             parts.append(np.column_stack([u, v, old, np.full(len(u), new), cost])[wanted])
         known, own = {row.tobytes(): index for index, row in enumerate(self.rows.table)}, self.rows.labels
@@ -151,7 +151,7 @@ class EditBall:
         lower, upper = self.source.features.copy(), self.source.features.copy()
         np.minimum.at(lower, retypes[:, U], self.rows.table[retypes[:, NEW]])
         np.maximum.at(upper, retypes[:, U], self.rows.table[retypes[:, NEW]])
-        labels, flips = open_[..., 1:] if self.edge_labels else None, min(self.budget, self.room)
+        labels, flips = open_[..., 1:] if self.edge_labels else None, min(self.budget, int(self.room.max()))
         return GraphBox(~open_[..., 0], open_[..., 1:].any(axis=2), lower, upper, labels, adjacency, flips)
 
     def add_rows(self, layout: Any) -> bool:
@@ -170,7 +170,7 @@ class EditBall:
         if self.labels:
             total = total + nodes - (layout.labels * self.source.features[:, self.features.label_columns]).sum()
         layout.program.at_most(total, self.budget)
-        if self.room < self.budget:
+        if self.room.min() < self.budget:
             layout.program.at_most(costs.sum(axis=0) + (costs * (1 - np.eye(nodes))).sum(axis=1), self.room)
         return True
 

@@ -299,7 +299,8 @@ def sweep(state: Record, parts: tuple[Memory, Wiring, Trail, Choices, Sieve], cu
             state.fresh, trail.value[0] = 0, value
             for k in range(state.summed):
                 trail.totals[0, k] = trail.totals[1, k]
-        elif (cost := choices.edits[edit, COST]) < trail.left[depth]:
+        elif choices.edits[edit, COST] < trail.left[depth]:
+            cost = choices.edits[edit, COST]
             _spend(trail, choices, edit, 1)
             state.depth, trail.value[depth + 1] = depth + 1, value
             trail.at[depth + 1], trail.left[depth + 1] = trail.at[depth] + 1, trail.left[depth] - cost

@@ -42,7 +42,7 @@ def within_hops(skeleton: Bools, hops: int) -> Bools:
 
 def room_after(ball: EditBall, made: Sequence[int]) -> Ints:
     """How many more edge edits each node may have."""
-    room = np.full(ball.source.nodes, ball.room)
+    room = ball.room
     for u, v, cost in ball.edits[list(made)][:, [U, V, COST]].tolist():
         room[[u, v]] -= cost * (v >= 0)
     return room
