@@ -39,7 +39,9 @@ def graph_of(mol: Chem.Mol, derivation: Derivation = ()) -> Graph:
     rows = [(a.GetAtomicNum(), a.GetFormalCharge(), a.GetTotalNumHs(), a.GetIsAromatic()) for a in atoms]
     bonds = [mol.GetBondWithIdx(index) for index in range(mol.GetNumBonds())]
     ends = [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds]
-    return replace(Graph.from_edges(rows, ends, True, [int(bond.GetBondType()) for bond in bonds]), derivation=derivation)
+    return replace(
+        Graph.from_edges(rows, ends, True, [int(bond.GetBondType()) for bond in bonds]), derivation=derivation
+    )
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,9 @@ class Edited:
     by those numbers, the ends of every bond that was edited.
     """
 
-    def __init__(self, smiles: str, mol: Chem.Mol, numbers: list[int], parent: "Edited | None", edit: Edit | None) -> None:
+    def __init__(
+        self, smiles: str, mol: Chem.Mol, numbers: list[int], parent: "Edited | None", edit: Edit | None
+    ) -> None:
         self.smiles, self.mol, self.numbers = smiles, mol, numbers
         self.derivation: Derivation = ()
         self.free, self.load = len(numbers), ()  # type: int, tuple[int, ...]

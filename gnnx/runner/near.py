@@ -132,12 +132,16 @@ class Sources:
         goals = [setting.goal(target, fitted) for target in self._targets]
         if not self.sources:
             yield from (Subject(tasks.of_molecules(self.allowed[0], goal)) for goal in goals)  # type: ignore[arg-type]
-        for source, allowed, (rows, logits, embedding) in zip(self.sources, self.allowed, self._scores(fitted), strict=False):
+        for source, allowed, (rows, logits, embedding) in zip(
+            self.sources, self.allowed, self._scores(fitted), strict=False
+        ):
             graph = _written(setting, allowed, _source_graph(allowed), rows)
             predicted = setting.names[int(logits.argmax())] if setting.dataset.classes else None
             warnings = _stereo_warnings(source, logits, setting, fitted)
             for goal in goals or [self._rivals(int(logits.argmax()))]:
-                task = tasks.of_molecules(allowed, goal) if isinstance(allowed, Family) else tasks.of_graph(allowed, goal)
+                task = (
+                    tasks.of_molecules(allowed, goal) if isinstance(allowed, Family) else tasks.of_graph(allowed, goal)
+                )
                 if setting.blank is None:
                     self._check_module(task.problem, fitted)
                 origin = Origin(

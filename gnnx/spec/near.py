@@ -96,7 +96,8 @@ SourceSpec = Annotated[
     Discriminator(source_tag, custom_error_type="expected", custom_error_message=f"expected {SOURCE}"),
 ]
 Sources = Annotated[
-    Annotated[Literal["all"], WORD] | Annotated[tuple[SourceSpec, ...], Field(min_length=1), AfterValidator(distinct_sources), LIST],
+    Annotated[Literal["all"], WORD]
+    | Annotated[tuple[SourceSpec, ...], Field(min_length=1), AfterValidator(distinct_sources), LIST],
     by_shape(f"expected all, or {SOURCE}"),
     Short(
         lambda value: value if is_list(value) or value == "all" else (value,),

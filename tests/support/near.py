@@ -73,6 +73,8 @@ def scored_ball(problem, reference=None):
 def distinct_best(scored, count):
     kept = []
     for value, _, graph in scored:
-        if len(kept) < count and not any(abs(value - known) < 1e-6 and isomorphic(graph, other) for known, other in kept):
+        if len(kept) < count and not any(
+            abs(value - known) < 1e-6 and isomorphic(graph, other) for known, other in kept
+        ):
             kept.append((value, graph))
     return [value for value, _ in kept]

@@ -152,7 +152,11 @@ class _Relaxation:
     def _span(self, each: Operation, *given: Span) -> Span:
         nodes = self.graph.nodes
         if isinstance(each, Input):
-            return self._inputs() if each.level == "node" else (np.zeros((nodes, each.width)), np.ones((nodes, each.width)))
+            return (
+                self._inputs()
+                if each.level == "node"
+                else (np.zeros((nodes, each.width)), np.ones((nodes, each.width)))
+            )
         if isinstance(each, Degree):
             degrees = self.arcs.real.sum(axis=1)
             return _table_hull(each.table, degrees - self.arcs.most_removed, degrees + self.arcs.most_added)

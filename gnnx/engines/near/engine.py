@@ -137,7 +137,13 @@ class _Ascent:
     def _level(self, edits: int) -> None:
         """Under `stop: flip` the answer's level is not yet known, so a level is solved with no regard to `expect`."""
         problem, most = self.problem, self.problem.at_most
-        if edits > 1 and edits <= self.ledger.standing.cleared and most is not None and most >= 0 and problem.at_least is None:
+        if (
+            edits > 1
+            and edits <= self.ledger.standing.cleared
+            and most is not None
+            and most >= 0
+            and problem.at_least is None
+        ):
             self.below = replace(self.below, rest=max(self.below.rest, 0.0))  # an earlier run has proved that
             return
         if self.search.stop_at_flip:

@@ -8,7 +8,6 @@ from collections import defaultdict
 
 import numpy as np
 
-from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Floats
 from gnnx.network.network import Network
 from gnnx.network.operations import Affine, Aggregate, Operation, Pool
@@ -16,18 +15,15 @@ from gnnx.network.operations import Affine, Aggregate, Operation, Pool
 Terms = dict[Operation, Floats]
 
 
-class TimesDegree(Operation):
-    """Each node's row, times the number of messages that it receives."""
+class PooledSum(Aggregate):
+    """A sum of messages on an undirected graph, of which only the sum over all nodes is read.
 
-    def __init__(self, x: Operation) -> None:
-        super().__init__((x,), "node", x.width)
-
-    def value(self, batch: Batch, *inputs: Floats) -> Floats:
-        return inputs[0] * batch.in_degrees[:, None]
+    Since Σ_v Σ_u x_u = Σ_u degree(u) x_u, each node may count its own row instead, and the layer costs no hop.
+    """
 
 
 def hoisted(network: Network, undirected: bool) -> Network:
-    """The same outputs. On undirected graphs Σ_v Σ_u x_u = Σ_u degree(u) x_u, so a last linear layer costs no hop."""
+    """A network with the same outputs."""
     return Network(_Hoisting(network, undirected).made(network.outputs))
 
 
@@ -63,7 +59,7 @@ class _Hoisting:
         for (kind, how), inner_terms in groups.items():
             inner = self._sum(inner_terms, pooled=kind is Pool)
             folds = pooled and how == "sum" and kind is Aggregate and self.undirected
-            terms.append((TimesDegree(inner) if folds else kind(inner, how), np.eye(width)))
+            terms.append(((PooledSum if folds else kind)(inner, how), np.eye(width)))
         return Affine(terms, bias)
 
 

@@ -45,7 +45,7 @@ class Choices(NamedTuple):
     rates: Any  # beside `order`, falling: a bound on an edit's gain, for each unit of its cost
     singles: Any
     near: Any
-    shares: Any  # of each summed column
+    shares: Any  # of each summed column, and then the constant of an additive network
     salts: Any  # odd random numbers: for a node itself, then for each mark on an arc and on a loop
 
 
@@ -121,7 +121,7 @@ def _mark(state: Record, trail: Trail, count: int, v: int) -> int:
 def _recolour(state: Record, graph: Wiring, trail: Trail, salts: Any, u: int, v: int) -> int:
     """Carry an edit through the stages, or colour every node if u is -1. Returns how many nodes it reached."""
     state.stamp += 1
-    count = spread = 0
+    count = spread = np.int64(0)
     for w in range(len(graph.label) if u < 0 else 0):
         count = _mark(state, trail, count, w)
     for stage in range(len(graph.colours)):
@@ -173,7 +173,9 @@ def _restore(graph: Wiring, trail: Trail, count: int) -> None:
 
 
 @inlined
-def _objective(state: Record, memory: Memory, graph: Wiring, trail: Trail, shares: Any, depth: int) -> tuple[float, int]:
+def _objective(
+    state: Record, memory: Memory, graph: Wiring, trail: Trail, shares: Any, depth: int
+) -> tuple[float, int]:
     """Its value, and the work done. An additive network has no head: its one sum is its output, but for a constant."""
     registers, maxima, work = memory.registers, trail.pooled.shape[1] - state.summed, 0
     if state.output < 0:
@@ -188,7 +190,7 @@ def _objective(state: Record, memory: Memory, graph: Wiring, trail: Trail, share
         row, work = trail.pooled[v][state.summed :], work + 2 + maxima // 4
         for k in range(maxima):
             largest[k] = max(largest[k], row[k]) if v else row[k]
-    work += run(memory, graph, len(memory.widths), 0)
+    work += run(memory, graph, len(memory.widths), np.int64(0))
     return registers[state.output] - state.edge_cost * state.edges, work
 
 
@@ -274,9 +276,9 @@ def sweep(state: Record, parts: tuple[Memory, Wiring, Trail, Choices, Sieve], cu
     It stops early once the work is spent or the sieve is full, and the next call carries on.
     """
     memory, graph, trail, choices, sieve = parts
-    state.found = 0
+    state.found, none = 0, np.int64(-1)  # a literal would compile each helper twice
     while work > 0 and state.found < len(sieve.values):
-        depth, edit, u, v = state.depth, -1, -1, -1
+        depth, edit, u, v = state.depth, none, none, none
         back = False
         if not state.fresh:
             edit = _next(state, graph, trail, choices, cutoff)
@@ -289,7 +291,7 @@ def sweep(state: Record, parts: tuple[Memory, Wiring, Trail, Choices, Sieve], cu
         count = _recolour(state, graph, trail, choices.salts, u, v)
         work -= _repool(state, memory, graph, trail, count, depth)
         if back:
-            _spend(trail, choices, edit, -1)
+            _spend(trail, choices, edit, none)
             state.depth, work = depth - 1, work - len(choices.order)
             trail.at[depth - 1] += 1
             continue
@@ -301,7 +303,7 @@ def sweep(state: Record, parts: tuple[Memory, Wiring, Trail, Choices, Sieve], cu
                 trail.totals[0, k] = trail.totals[1, k]
         elif choices.edits[edit, COST] < trail.left[depth]:
             cost = choices.edits[edit, COST]
-            _spend(trail, choices, edit, 1)
+            _spend(trail, choices, edit, -none)
             state.depth, trail.value[depth + 1] = depth + 1, value
             trail.at[depth + 1], trail.left[depth + 1] = trail.at[depth] + 1, trail.left[depth] - cost
             trail.limit[depth + 1] = trail.limit[depth] + cost * choices.rates[trail.at[depth]]

@@ -49,7 +49,9 @@ class Parent:
             self.names[atom] = self._leaf_name(min(self.around[atom].keys() & self.names.keys(), default=None))
         self.atoms = [_described(mol.GetAtomWithIdx(index)) for index in range(len(self.around))]
         self.atom_keys = [self.salts[self.names[index], *atom] for index, atom in enumerate(self.atoms)]
-        self.bond_keys = [self._bond_key(*ends, bond.GetBondType()) for ends, bond in zip(self.ends, bonds, strict=True)]
+        self.bond_keys = [
+            self._bond_key(*ends, bond.GetBondType()) for ends, bond in zip(self.ends, bonds, strict=True)
+        ]
         self.whole = self.salts[tuple(sorted(edited.load))]
         for key in self.atom_keys + self.bond_keys:
             self.whole ^= key

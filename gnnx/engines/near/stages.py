@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gnnx.engines.near import rows as op
-from gnnx.engines.near.hoisting import TimesDegree
+from gnnx.engines.near.hoisting import PooledSum
 from gnnx.graphs.graph import Floats, Ints
 from gnnx.network.activations import Rectifier
 from gnnx.network.network import Network, ordered
 from gnnx.network.operations import Activate, Affine, Aggregate, Attend, Degree, Embed, Gather, Input, Operation, Pool
 
-KNOWN = (Activate, Affine, Aggregate, Attend, Degree, Embed, Gather, Input, Pool, TimesDegree)
+KNOWN = (Activate, Affine, Aggregate, Attend, Degree, Embed, Gather, Input, Pool, PooledSum)
 ACTIVATIONS = {"relu": op.RELU, "elu": op.ELU, "tanh": op.TANH, "sigmoid": op.SIGMOID}
 AGGREGATIONS = {"sum": op.SUM, "mean": op.MEAN, "max": op.MAX, "gcn": op.GCN}
 
@@ -47,7 +47,7 @@ class Stages:
     means: Floats  # 1 for each summed column that is a mean
     output: int
     by_degree: bool
-    additive: bool  # the output is a sum over nodes
+    constant: float | None  # what the output adds to its sums, if that is all that the head does
 
     @property
     def reach(self) -> int:
@@ -56,6 +56,7 @@ class Stages:
 
 
 def staged(network: Network) -> Stages:
+    """The network has been hoisted, and has one output."""
     return _Writer(network).stages()
 
 
@@ -87,6 +88,7 @@ class _Writer:
         for each in head:
             self._compute(each)
         means = [float(pool.how == "mean") for pool in self.pools if pool.how != "max" for _ in range(pool.width)]
+        output, only_sums = self.network.outputs, len(means) == widths[-1]
         return Stages(
             np.array(self.steps, dtype=np.int64),
             np.array([*starts, len(self.steps)]),
@@ -98,7 +100,7 @@ class _Writer:
             np.array(means, dtype=np.float64),
             self.register[self.network.outputs],
             any(isinstance(each, Degree) or getattr(each, "how", "") == "gcn" for each in operations),
-            len(means) == widths[-1] and all(isinstance(each, Affine) for each in head),
+            float(output.bias[0]) if isinstance(output, Affine) and head == [output] and only_sums else None,
         )
 
     def _last_needed(self) -> dict[Operation, int]:
@@ -117,7 +119,9 @@ class _Writer:
             self.held[each], column = column, column + each.width
         return column
 
-    def _step(self, kind: int, out: Operation, a: int = 0, b: int = 0, numbers: Floats | None = None, c: int = 0) -> None:
+    def _step(
+        self, kind: int, out: Operation, a: int = 0, b: int = 0, numbers: Floats | None = None, c: int = 0
+    ) -> None:
         self.steps.append((kind, self.register[out], out.width, a, b, self.stored, c))
         if numbers is not None:
             self.weights.append(np.ravel(numbers).astype(np.float64))
@@ -140,7 +144,7 @@ class _Writer:
             self._step(op.EMBED, each, first + each.column, len(each.table), each.table)
         elif isinstance(each, Degree):
             self._step(op.DEGREE, each, 0, len(each.table), each.table)
-        elif isinstance(each, TimesDegree):
+        elif isinstance(each, PooledSum):
             self._step(op.SCALE, each, first)
         else:
             self._pass_messages(each)
@@ -151,7 +155,9 @@ class _Writer:
             scores, own = self.held[each.sources[1]], self.register[each.sources[2]]
             self._step(op.ATTEND, each, self.held[x], scores, np.array([each.slope, each.heads]), own)
         elif isinstance(each, Gather):
-            self._step(*((op.SENDER, each, self.held[x]) if each.end == "source" else (op.COPY, each, self.register[x])))
+            self._step(
+                *((op.SENDER, each, self.held[x]) if each.end == "source" else (op.COPY, each, self.register[x]))
+            )
         elif isinstance(each, Aggregate) and x.level == "node":
             self._step(AGGREGATIONS[each.how], each, self.held[x])
         elif isinstance(each, Aggregate):
@@ -179,8 +185,8 @@ def _stage_numbers(network: Network) -> dict[Operation, int]:
         deepest = max((stage[source] for source in each.sources), default=0)
         if isinstance(each, Gather):
             stage[each] = deepest + (each.end == "source")
-        elif isinstance(each, Aggregate | Attend) and each.sources[0].level == "node":
+        elif type(each) in (Aggregate, Attend) and each.sources[0].level == "node":
             stage[each] = deepest + 1
         else:
-            stage[each] = max(deepest, int(isinstance(each, Aggregate | TimesDegree)))
+            stage[each] = max(deepest, int(isinstance(each, Aggregate)))
     return stage

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from gnnx.engines.near.kernel import STATE, Choices, Sieve, Trail, sweep
-from gnnx.engines.near.rows import Memory, Wiring, run
+from gnnx.engines.near.rows import Memory, Wiring
 from gnnx.engines.near.stages import Stages
 from gnnx.graphs.edits import COST, EditBall, U, V, marks_of
 from gnnx.graphs.graph import Bools, Floats, Ints
 from gnnx.graphs.space import GraphSpace
-from gnnx.jit import kernel, record
+from gnnx.jit import record
 
 QUANTUM = 10_000_000  # the work between two looks at the clock
 TABLE_CELLS = 1 << 21  # the most numbers in one stage's cache
@@ -48,11 +48,6 @@ def room_after(ball: EditBall, made: Sequence[int]) -> Ints:
     return room
 
 
-@kernel
-def _head(memory: Memory, graph: Wiring) -> None:
-    run(memory, graph, len(memory.widths), 0)
-
-
 class Sweeper:
     """`cutoff` may be changed at any time. Once `singles` holds each edit's own gain, far-apart edits simply add up."""
 
@@ -64,14 +59,15 @@ class Sweeper:
         self.memory, self.sieve = self._memory(), self._sieve(capacity)
         nodes, (fewest, most) = ball.source.nodes, space.edge_range
         self.near = np.zeros((nodes, 0), dtype=np.int64)
-        if stages.additive:
+        if stages.constant is not None:
             hops = stages.reach - (not stages.by_degree and not ball.labels)
             self.near = within_hops(ball.source.skeleton, 2 * max(hops, 0)).astype(np.int64)
         self.state = record(STATE, undirected=ball.undirected, by_degree=stages.by_degree, summed=stages.summed)
         self.state["connected"], self.state["edge_cost"] = space.connected, edge_cost
         self.state["fewest_edges"], self.state["most_edges"] = fewest, most
         self.state["most_cost"] = ball.edits[:, COST].max(initial=1)
-        self.state["output"], self.shares = self._readout()
+        self.state["output"] = stages.output if stages.constant is None else -1
+        self.shares = np.append(np.where(stages.means > 0, 1 / nodes, 1.0), stages.constant or 0.0)
 
     def found(self, branch: Branch, sift: bool = True) -> Iterator[tuple[Ints, Floats, int]]:
         """Sets of further edits that score above the cutoff, their scores, and how many sets were scored."""
@@ -86,18 +82,7 @@ class Sweeper:
             yield self.sieve.chosen[:count, : branch.left], self.sieve.values[:count], int(state["explored"])
 
     def compile(self) -> None:
-        _head(self.memory, self._wiring(()))
         next(self.found(Branch((), np.zeros(0, dtype=np.int64), 1)))
-
-    def _readout(self) -> tuple[int, Floats]:
-        """The output's register and each sum's share. An affine head is folded into the shares, and a last constant."""
-        stages, registers = self.stages, self.memory.registers
-        shares = np.where(stages.means > 0, 1 / self.ball.source.nodes, 1.0)
-        if not stages.additive:
-            return stages.output, shares
-        registers[: stages.summed] = 0.0
-        _head(self.memory, self._wiring(()))
-        return -1, np.append(shares, registers[stages.output])
 
     def _salts(self, shape: int | tuple[int, int]) -> Ints:
         return self.rng.integers(0, 2**64, shape, dtype=np.uint64) | np.uint64(1)  # type: ignore[return-value]

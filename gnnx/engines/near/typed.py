@@ -94,7 +94,9 @@ class Labels:
         featuriser, (atoms, bonds, ends) = self.featuriser, map(_joined, zip(*molecules, strict=True))
         starts = np.cumsum([0, *(len(each.atoms) for each in molecules)])
         pairs = ends.reshape(-1, 2) + np.repeat(starts[:-1], [len(each.bonds) for each in molecules])[:, None]
-        table = np.array(self.bond_rows, dtype=featuriser.edge_dtype).reshape(len(self.bond_rows), featuriser.edge_width)
+        table = np.array(self.bond_rows, dtype=featuriser.edge_dtype).reshape(
+            len(self.bond_rows), featuriser.edge_width
+        )
         edges = Rows(table, np.repeat(bonds, 2)) if featuriser.edge_width else None
         nodes = Rows(np.array(self.atom_rows, dtype=featuriser.dtype), atoms)
         return Batch(starts, nodes, np.stack([pairs.ravel(), pairs[:, ::-1].ravel()]), edges)

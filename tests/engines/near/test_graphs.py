@@ -67,8 +67,13 @@ def pairs(shapes, each):
 @pytest.mark.parametrize("ball", BALLS)
 def test_the_ball_is_what_single_edits_reach(ball):
     space = near_space(seed=1, **BALLS[ball])
-    own, wider = space.constraints[0], near_space(seed=1, **BALLS[ball] | {"kinds": EVERY, "per_node": None, "budget": 2})
-    reached = {(graph.adjacency.tobytes(), graph.features.tobytes(), str(graph.edge_labels)): d for d, graph in ball_of(space)}
+    own, wider = (
+        space.constraints[0],
+        near_space(seed=1, **BALLS[ball] | {"kinds": EVERY, "per_node": None, "budget": 2}),
+    )
+    reached = {
+        (graph.adjacency.tobytes(), graph.features.tobytes(), str(graph.edge_labels)): d for d, graph in ball_of(space)
+    }
     for _, graph in ball_of(wider)[::3]:
         distance = reached.get((graph.adjacency.tobytes(), graph.features.tobytes(), str(graph.edge_labels)))
         assert own.admits(graph) == (distance is not None)
@@ -125,7 +130,9 @@ def best_own(problem):
     return problem.score(problem.goals[0], problem.space.constraints[0].source)
 
 
-@pytest.mark.parametrize(("ball", "shape", "seed"), pairs(["sum", "gine", "gcn", "max", "shallow", "mean", "additive"], 2))
+@pytest.mark.parametrize(
+    ("ball", "shape", "seed"), pairs(["sum", "gine", "gcn", "max", "shallow", "mean", "additive"], 2)
+)
 def test_mip_agrees_with_brute_force(ball, shape, seed):
     small = BALLS[ball] | {"nodes": min(BALLS[ball]["nodes"], 4), "budget": 2}
     problem = case(near_space(seed=seed, **small), SHAPES[shape], seed, width=2, top=1 + (seed % 4 == 0))
@@ -138,7 +145,9 @@ def test_mip_agrees_with_brute_force(ball, shape, seed):
 @pytest.mark.parametrize("ball", ["every", "labels", "directed", "connected"])
 def test_an_untraced_model_is_scored_in_batches(ball):
     problem = problem_of(ball, "gine", 2, top=2)
-    opaque = replace(problem, model=Encoded(problem.network, TableEncoder(edges=np.eye(2) if ball == "labels" else None)))
+    opaque = replace(
+        problem, model=Encoded(problem.network, TableEncoder(edges=np.eye(2) if ball == "labels" else None))
+    )
     assert_best(solved(opaque), scored_ball(problem), 2)
 
 
