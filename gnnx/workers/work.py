@@ -181,8 +181,9 @@ def _search(
     """Without an `estimate`, one is made only if the search might be hopeless."""
     from gnnx.engines.search import exact
 
-    if estimate is None and (estimate := rough_estimate(job.problem)) > job.seconds:
-        estimate = _search_estimate(job.problem, ledgers, clock)
+    if estimate is None:
+        rough = rough_estimate(job.problem)
+        estimate = rough if rough <= job.seconds else _search_estimate(job.problem, ledgers, clock)
     exact.solve(job.problem, list(ledgers), _engines_share(job, estimate, clock), set(job.shards), on_shard)
 
 

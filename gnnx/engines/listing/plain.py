@@ -18,6 +18,7 @@ from gnnx.engines.search.shares import Partition, Share
 from gnnx.engines.search.topologies import ORIGIN, SLICE, Grower
 from gnnx.graphs.batch import Batch, Rows
 from gnnx.graphs.graph import Ints
+from gnnx.graphs.rings import Rings
 from gnnx.graphs.space import GraphSpace
 from gnnx.jit import Record, inlined, kernel, layout, record
 
@@ -64,7 +65,7 @@ def fill(state: Labelling, rows: Ints, tray: Tray, budget: int) -> bool:
 
 
 class PlainListing(Listing):
-    """Its shards are those of the compiled search. The space's `constraints` are left to the ledger."""
+    """Its shards are those of the compiled search. Most of the space's `constraints` are left to the ledger."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -126,7 +127,7 @@ class PlainListing(Listing):
             return rough
         state, cursor = labelling_for(self.rules), Cursor(0, 1024, np.zeros(0))
         if rough <= COUNTED:
-            for _ in self._batches(state, Share(ORIGIN), cursor):
+            for _ in self._batches(state, Share(ORIGIN, rings=self.space.constraint(Rings)), cursor):
                 if state.walk["work"] > 10 * SLICE:
                     break
             else:

@@ -15,7 +15,7 @@ from gnnx.engines.listing.plain import PlainListing
 from gnnx.engines.problem import Options, Problem
 from gnnx.engines.search.compiled import CompiledSearch
 from gnnx.engines.search.shards import Search, Sweep
-from gnnx.engines.search.size import kernel_steps
+from gnnx.engines.search.size import kernel_steps, kernels_pay
 from gnnx.fingerprint import fingerprint
 from gnnx.graphs.batch import Encoded
 from gnnx.graphs.space import GraphSpace
@@ -58,15 +58,17 @@ def search_for(problem: Problem) -> Search:
 def _key(problem: Problem) -> str:
     """A model that cannot be named by its content is named by its identity, which the kept search keeps alive."""
     model = problem.model
-    named = problem.traced or getattr(model.scorer if isinstance(model, Encoded) else model, "fingerprint", "")
+    name = getattr(model.scorer if isinstance(model, Encoded) else model, "fingerprint", None)
     question = replace(problem, options=Options(seed=problem.options.seed))
-    return fingerprint(question if named else {**vars(question), "model": id(model)})
+    return fingerprint(question if problem.traced or name else {**vars(question), "model": id(model)})
 
 
 def _new_search(problem: Problem) -> Search:
     listing = _listing_class(problem.space)(problem)
     if isinstance(listing, PlainListing) and (steps := kernel_steps(problem)) is not None:
-        return CompiledSearch(listing, steps)
+        search = CompiledSearch(listing, steps)
+        if kernels_pay(problem, search.tables.rest):
+            return search
     return BatchSearch(listing)
 
 

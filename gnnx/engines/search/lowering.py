@@ -31,7 +31,7 @@ class Lowered(NamedTuple):
 
     steps: list[Step]
     outputs: Register
-    embedding: Register | None
+    embedding: Register | None = None
 
     @property
     def ends(self) -> list[Register]:
@@ -47,9 +47,9 @@ def lowered(problem: Problem) -> Lowered:
     for operation in network.operations:
         if isinstance(operation, ops.Activate):  # in order, so that recursion stays shallow
             lowering.register(operation)
-    whole = Lowered(lowering.steps, lowering.register(network.outputs), embedding and lowering.register(embedding))
-    steps = sorted(whole.steps, key=lambda step: step.out.hops)
-    return whole._replace(steps=fused(steps, ("node", "edge"), whole.ends))
+    ends = [lowering.register(end) for end in network.ends]
+    steps = sorted(lowering.steps, key=lambda step: step.out.hops)
+    return Lowered(fused(steps, ("node", "edge"), ends), *ends)
 
 
 @dataclass
@@ -191,7 +191,7 @@ class _Lowering:
         """Terms of few hops come first, so that a change recomputes little and the most can be tabulated."""
         total = Register.constant(combination.bias)
         terms = [self._term(operation, weight) for operation, weight in combination.weights.items()]
-        for term in sorted(terms, key=lambda term: (term.hops, term.kind != "add")):
+        for term in sorted(terms, key=lambda term: (term.hops, term.kind != "add", term.x.rows is None)):
             if term.level == "graph" and level != "graph":
                 term = _Term.plain(self._added(_zero(total.width), term))
             total = self._added(total, term)

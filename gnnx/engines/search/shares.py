@@ -9,9 +9,12 @@ import numpy as np
 from gnnx.clock import Clock
 from gnnx.engines.search.counts import shard_count
 from gnnx.engines.search.rules import Rules
-from gnnx.engines.search.topologies import ORIGIN, Grower
-from gnnx.graphs.graph import Ints
+from gnnx.engines.search.topologies import ORIGIN, Grower, adjacency
+from gnnx.graphs.graph import Graph, Ints
+from gnnx.graphs.rings import Rings
 from gnnx.jit import Record
+
+SIFTED = 64  # topologies whose rings are checked between two looks at the clock
 
 
 class Resumable:
@@ -33,23 +36,34 @@ class Resumable:
 
 @dataclass(frozen=True, eq=False)
 class Share:
-    """The topologies that descend from `roots`, and one of `parts` parts of the labellings of each."""
+    """The topologies that descend from `roots`, and one of `parts` parts of the labellings of each.
+
+    Those that break the rule on `rings` are left out, since no labelling can mend them.
+    """
 
     roots: Ints
     part: int = 0
     parts: int = 1
+    rings: Rings | None = None
 
     def topologies(self, grower: Grower, walk: Record) -> Iterator[Ints]:
         """Batches of them, with the walk set at the start of each."""
         walk["part"], walk["parts"] = self.part, self.parts
         for rows in grower.descendants(self.roots, grower.nodes):
-            walk["row"], walk["level"] = 0, -1
-            yield rows
+            for kept in [rows] if self.rings is None else _sifted(rows, self.rings):
+                walk["row"], walk["level"] = 0, -1
+                yield kept
 
     def behind(self, grower: Grower, walk: Record) -> float:
         """The fraction of the roots that a walk has finished with."""
         begun = walk["row"] if self.roots.shape[1] == grower.nodes else grower.started
         return max(0, int(begun) - 1) / max(1, len(self.roots))
+
+
+def _sifted(rows: Ints, rings: Rings) -> Iterator[Ints]:
+    blank = np.ones((rows.shape[1], 1))
+    for some in np.array_split(rows, 1 + len(rows) // SIFTED):
+        yield some[np.array([rings.admits(Graph(adjacency(row), blank)) for row in some], dtype=bool)]
 
 
 class Partition:
@@ -63,7 +77,8 @@ class Partition:
     def share(self, shard: int) -> Share:
         """Only once `ready` has returned True."""
         groups = min(self.shards, 1 << max(0, len(self.roots).bit_length() - 2))
-        return Share(self.roots[shard % groups :: groups], shard // groups, self.shards // groups)
+        rings = self._rules.space.constraint(Rings)
+        return Share(self.roots[shard % groups :: groups], shard // groups, self.shards // groups, rings)
 
     def _grow(self) -> Iterator[None]:
         grower, roots = Grower(self._rules), ORIGIN

@@ -9,6 +9,7 @@ from gnnx.clock import Clock
 from gnnx.engines.listing.base import Cursor
 from gnnx.engines.listing.plain import PlainListing
 from gnnx.engines.search import counts, exact, shares
+from gnnx.graphs.rings import Rings
 from gnnx.graphs.space import Features, GraphSpace
 from tests.support.brute import all_graphs, ranking
 from tests.support.cases import ALL_SPACES, case
@@ -18,6 +19,7 @@ SPACES = ALL_SPACES | {
     "symmetric-bonds": GraphSpace(4, Features.constant(), edge_labels=3),
     "arcs": GraphSpace(3, Features.one_hot(2), undirected=False, max_edges=4, edge_labels=2),
     "one-bond": GraphSpace(4, Features.one_hot(2), edge_labels=1),
+    "rings": GraphSpace(5, Features.one_hot(2), connected=False, constraints=(Rings(sizes=(4,)),)),
 }
 
 
