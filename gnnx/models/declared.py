@@ -12,6 +12,7 @@ from gnnx.models.blocks import InputColumns
 from gnnx.models.cache import cached
 from gnnx.models.checkpoint import read_checkpoint
 from gnnx.models.fitted import Fitted
+from gnnx.models.isolation import isolated
 from gnnx.models.lower import lower
 from gnnx.models.matching import match
 from gnnx.models.model import PygScorer
@@ -102,8 +103,9 @@ def _assess(architecture: Architecture, weights: Arrays, dataset: Dataset) -> Fi
     scorer, network = PygScorer(architecture, weights), lower(architecture, weights)
     assert network.embedding is not None
     logits, embeddings = np.empty((len(dataset), scorer.classes)), np.empty((len(dataset), network.embedding.width))
-    for rows in chunks(dataset, np.arange(len(dataset)), architecture.widest):
-        logits[rows], embeddings[rows] = scorer(dataset.take(rows))
+    with isolated():
+        for rows in chunks(dataset, np.arange(len(dataset)), architecture.widest):
+            logits[rows], embeddings[rows] = scorer(dataset.take(rows))
     return Fitted(
         scorer=scorer,
         network_at=lambda nodes: network,

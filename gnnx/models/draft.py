@@ -182,7 +182,7 @@ def _settle(saved: SavedModel, readings: Iterator[_Reading], logits: Path, emit:
     tried = []
     for reading in readings:
         table = read_logits(logits, reading.dataset, OutputSpec.model_validate(reading.guesses[0].output))
-        tried.append((reading, LogitTrials(saved, reading.dataset, table).settle(reading.guesses, emit)))
+        tried.append((reading, LogitTrials(saved, reading.dataset, table, emit).settle(reading.guesses)))
         if tried[-1][1].agreement.holds:
             return tried[-1]
     return min(tried, key=lambda pair: pair[1].agreement.errors.max())

@@ -2,8 +2,6 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -161,26 +159,18 @@ class DeclaredModel(nn.Module):
         return dict(reversed(parts.items())) if finish.act_first else parts
 
 
-@dataclass(frozen=True, eq=False)
 class PygScorer:
-    """The model in float64, with all message passing left to PyG. Only its weights are pickled."""
+    """The model in float64, with all message passing left to PyG. Threads may share it, and it pickles."""
 
-    architecture: Architecture
-    weights: Mapping[str, Floats]
-
-    @cached_property
-    def model(self) -> DeclaredModel:
+    def __init__(self, architecture: Architecture, weights: Mapping[str, Floats]) -> None:
+        self.weights, self.classes = weights, architecture.outputs
         with isolated():
-            return DeclaredModel(self.architecture, self.weights)
-
-    @property
-    def classes(self) -> int:
-        return self.architecture.outputs
+            self.model = DeclaredModel(architecture, weights)
 
     def __call__(self, batch: Batch) -> tuple[Floats, Floats]:
-        with isolated():
+        with torch.inference_mode():
             outputs, embeddings = self.model(PygPropagation(batch, torch.device("cpu"), torch.float64))
         return outputs.numpy(), embeddings.numpy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.architecture, self.weights)
+        return type(self), (self.model.architecture, self.weights)

@@ -110,6 +110,20 @@ def saved_with_logits(model, shared, folder, **options):
     return folder / "w.pt", data, folder / "logits.csv", folder
 
 
+def test_logits_settle_unusual_choices(shared, tmp_path):
+    def steps(m, x, edges, batch):
+        x = m.bn1(nn.functional.leaky_relu(m.conv1(x, edges), 0.2))
+        x = m.bn2(nn.functional.leaky_relu(m.conv2(x, edges), 0.2)) + x
+        return m.out(m.fc(torch.cat([pyg.global_max_pool(x, batch), pyg.global_add_pool(x, batch)], 1)).relu())[:, [2]]
+
+    convs = {"conv1": pyg.SAGEConv(9, 6, aggr="max"), "conv2": pyg.SAGEConv(6, 6, aggr="max")}
+    model = Plain(
+        steps, **convs, bn1=nn.BatchNorm1d(6), bn2=nn.BatchNorm1d(6), fc=nn.Linear(12, 5), out=nn.Linear(5, 3)
+    )
+    draft, spec, holds = settled(*saved_with_logits(model, shared, tmp_path, features="degree"))
+    assert holds and draft.settled and (spec.dataset.features, spec.model.output.column) == ("degree", 2)
+
+
 def test_what_the_logits_cannot_tell_is_marked(shared, tmp_path):
     model = Plain(
         lambda m, x, edges, batch: m.fc(pyg.global_mean_pool(m.conv(x, edges).relu(), batch)),
@@ -125,8 +139,7 @@ def test_what_the_logits_cannot_tell_is_marked(shared, tmp_path):
 
 
 def test_logits_that_no_guess_gives_are_not_called_settled(shared, tmp_path, monkeypatch):
-    monkeypatch.setattr(trials, "MAX_TRIALS", 2)
-    monkeypatch.setattr(trials, "ROUND", 20)
+    monkeypatch.setattr(trials, "MAX_TRIALS", 40)
     model = Plain(
         lambda m, x, edges, batch: m.fc(pyg.global_mean_pool(m.conv(x, edges).sin(), batch)),
         conv=pyg.GCNConv(7, 4),

@@ -1,10 +1,11 @@
 """Trying guesses against the user's logits."""
 
-import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -16,16 +17,19 @@ from gnnx.graphs.batch import Batch, Rows
 from gnnx.graphs.graph import Floats, Ints
 from gnnx.models.architecture import ModelEnds, declared
 from gnnx.models.drafting.chains import LayerGuess
-from gnnx.models.drafting.variations import small_variations, usual_variations
+from gnnx.models.drafting.variations import Combination, UsualChoices, small_variations
 from gnnx.models.lower import lower
 from gnnx.models.matching import WeightsMatch, match
 from gnnx.models.recognition import SavedModel
 from gnnx.network.network import Network
 from gnnx.spec.model import ModelSpec
 
-MAX_TRIALS = 4_000
-ROUND = 200
-SAMPLE = 12  # graphs that every guess is tried on
+TASK = "Trying guesses"
+MAX_TRIALS = 6_000
+ROUND = 150
+DESCENTS = 3
+GAIN = 0.1  # in the logarithm of the error: less is taken for chance
+SAMPLE = 24  # graphs that every guess is tried on
 CHUNK = 64
 ROWS_SEEN = 20_000
 
@@ -44,38 +48,74 @@ def loaded(guess: LayerGuess, ends: ModelEnds, saved: SavedModel) -> WeightsMatc
     return match(declared(ModelSpec.model_validate({"layers": guess.layers, "output": guess.output}), ends), saved)
 
 
-class LogitTrials:
-    """Rounds of the usual variations alternate with rounds of small changes to the nearest guesses so far."""
+class _Stop(Exception):  # noqa: N818
+    """The search is over, with the guess that holds if there is one."""
 
-    def __init__(self, saved: SavedModel, dataset: Dataset, logits: Floats) -> None:
-        self.saved, self.dataset, self.logits, self.ends = saved, dataset, logits, ModelEnds.of(dataset)
+
+class LogitTrials:
+    """A search for the guess that gives the logits.
+
+    Each round tries the next most usual combinations of choices, then descends from a few of the nearest, one choice
+    at a time. A descent that ends nearer than any before goes on by changes to single layers.
+    """
+
+    def __init__(self, saved: SavedModel, dataset: Dataset, logits: Floats, emit: Emit) -> None:
+        self.saved, self.dataset, self.logits, self.emit = saved, dataset, logits, emit
+        self.ends, self.kinds = ModelEnds.of(dataset), np.unique(dataset.features[:ROWS_SEEN], axis=0)
         smaller = np.argsort(dataset.sizes, kind="stable")[: max(SAMPLE, len(dataset) // 2)]
         self._sample(smaller[:: max(1, len(smaller) // SAMPLE)][:SAMPLE])
-        self.kinds = np.unique(dataset.features[:ROWS_SEEN], axis=0)
         self.tried: dict[str, tuple[float, LayerGuess]] = {}
-        self.frontier: list[tuple[float, int, LayerGuess]] = []
-        self.order = count()
 
-    def settle(self, guesses: Sequence[LayerGuess], emit: Emit) -> Settlement:
-        settlement = self._search(guesses, emit)
-        emit(Step("Trying guesses", MAX_TRIALS, MAX_TRIALS))
-        return settlement
-
-    def _search(self, guesses: Sequence[LayerGuess], emit: Emit) -> Settlement:
-        usual, small = usual_variations(guesses), self._descent()
-        for done in range(0, MAX_TRIALS, 2 * ROUND):
-            emit(Step("Trying guesses", done, MAX_TRIALS))
-            for source in (usual, small):
-                for guess in islice((each for each in source if repr(each) not in self.tried), ROUND):
-                    if self._holds(guess := self._with_nearest_column(guess)):
-                        return self._among_rivals(guess)
+    def settle(self, chains: Sequence[LayerGuess]) -> Settlement:
+        found = None
+        try:
+            self._search(UsualChoices(chains))
+        except _Stop as stop:
+            (found,) = stop.args
+        self.emit(Step(TASK, MAX_TRIALS, MAX_TRIALS))
+        if found:
+            return self._among_rivals(found)
         nearest = min(self.tried.values(), key=lambda pair: pair[0])[1]
         return Settlement(nearest, self._agreement(nearest), [], len(self.tried))
 
-    def _descent(self) -> Iterator[LayerGuess]:
-        """Small variations of the nearest guess not yet varied."""
-        while self.frontier:
-            yield from small_variations(heapq.heappop(self.frontier)[2])
+    def _search(self, choices: UsualChoices) -> None:
+        @cache
+        def distance(combination: Combination) -> float:
+            return self._distance(choices.guess(combination))
+
+        order, rng = choices.in_order(), np.random.default_rng(0)
+        starts: list[Combination] = []
+        descents: Counter[int] = Counter()  # from each chain
+        best, least = (0,) * len(choices.sizes), math.inf
+        while fresh := sorted(islice(order, ROUND), key=distance):
+            starts += fresh
+            for _ in range(DESCENTS):
+                start = min(starts, key=lambda each: (descents[each[0]] // 2, distance(each)))
+                descents[start[0]] += 1
+                starts = [each for each in starts if each != start] or starts
+                shaken = np.where(rng.random(len(best)) < 0.3, rng.integers(choices.sizes), best)
+                for end in (_descended(each, choices, distance) for each in (start, tuple(shaken.tolist()))):
+                    if distance(end) < least:
+                        best, least = end, distance(end)
+                        self._refine(choices.guess(end))
+
+    def _refine(self, guess: LayerGuess) -> None:
+        while self._distance(nearer := min(small_variations(guess), key=self._distance)) < self._distance(guess) - GAIN:
+            guess = nearer
+
+    def _distance(self, guess: LayerGuess) -> float:
+        """How far a guess is from the logits of the sample. Ends the search at one that holds, or at the limit."""
+        if (key := repr(guess)) not in self.tried:
+            if len(self.tried) >= MAX_TRIALS:
+                raise _Stop(None)
+            if not len(self.tried) % ROUND:
+                self.emit(Step(TASK, len(self.tried), MAX_TRIALS))
+            guess = self._with_nearest_column(guess)
+            outputs = self._outputs(self._network(guess), self.batch)
+            self.tried[key] = _gap(self.logits[self.rows], outputs), guess
+            if self._holds(guess, outputs):
+                raise _Stop(guess)
+        return self.tried[key][0]
 
     def _with_nearest_column(self, guess: LayerGuess) -> LayerGuess:
         """Where the network has several tasks, one pass tries them all."""
@@ -84,16 +124,11 @@ class LogitTrials:
         whole = replace(guess, output={key: value for key, value in guess.output.items() if key != "column"})
         outputs = self._outputs(self._network(whole, replace(self.ends, classes=guess.units)), self.batch)
         wanted = np.diff(self.logits[self.rows]) if self.ends.classes else self.logits[self.rows]
-        column = int(np.argmin([_distance(wanted, each[:, None]) for each in outputs.T]))
+        column = int(np.argmin([_gap(wanted, each[:, None]) for each in outputs.T]))
         return replace(guess, output=guess.output | {"column": column})
 
-    def _holds(self, guess: LayerGuess) -> bool:
-        """Try it on the sample and then on all. A graph that only the second test needed joins the sample."""
-        outputs = self._outputs(self._network(guess), self.batch)
-        distance = _distance(self.logits[self.rows], outputs)
-        self.tried[repr(guess)] = distance, guess
-        if math.isfinite(distance):
-            heapq.heappush(self.frontier, (distance, next(self.order), guess))
+    def _holds(self, guess: LayerGuess, outputs: Floats) -> bool:
+        """Given its outputs on the sample. A graph that only the test on all shows to be wrong joins the sample."""
         if not compare_logits(self.logits[self.rows], outputs).holds:
             return False
         agreement = self._agreement(guess)
@@ -109,7 +144,8 @@ class LogitTrials:
         rivals = [
             (self._agreement(other), other)
             for other in others.values()
-            if self._holds(other) and not np.allclose(self._outputs(self._network(other), odd), own, 1e-9, 1e-9)
+            if self._holds(other, self._outputs(self._network(other), self.batch))
+            and not np.allclose(self._outputs(self._network(other), odd), own, 1e-9, 1e-9)
         ]
         better = [pair for pair in rivals if pair[0].errors.max() < agreement.errors.max() / 10]
         if better:
@@ -145,7 +181,17 @@ class LogitTrials:
         return np.full((len(batch), self.logits.shape[1]), np.nan)
 
 
-def _distance(theirs: Floats, ours: Floats) -> float:
+def _descended(start: Combination, choices: UsualChoices, distance: Callable[[Combination], float]) -> Combination:
+    """Coordinate descent. The chain is changed last, once the other choices suit it."""
+    before, current = None, start
+    while current != before:
+        before = current
+        for place in reversed(range(len(start))):
+            current = min([current, *choices.along(current, place)], key=distance)
+    return current
+
+
+def _gap(theirs: Floats, ours: Floats) -> float:
     """It weighs most what is left of the error after the best stretch, since a wrong pool mostly stretches."""
     if not np.isfinite(ours).all():
         return math.inf

@@ -9,13 +9,14 @@ from typing import Any, get_args
 from gnnx.models.drafting.chains import Entry, LayerGuess
 from gnnx.spec.model import ActivationName
 
-SLOPES = (0.1, 0.2, 0.02, 0.05, 0.15, 0.25, 0.3, 0.5)
+RARE_SLOPES = (0.02, 0.05, 0.15, 0.25, 0.3, 0.5)
 ACTS: list[Entry] = [{"act": name} for name in get_args(ActivationName) if name != "prelu"]
-ACTS += [{"act": "leaky_relu", "slope": slope} for slope in SLOPES]
+ACTS += [{"act": "leaky_relu", "slope": slope} for slope in (0.1, 0.2)]
 NO_ACT: Entry = {"act": "none"}
 REDUCERS = ("mean", "sum", "max")
 CONVOLUTIONS = {"sage", "graph_conv", "gcn", "gin", "gine", "gat"}
 
+Combination = tuple[int, ...]
 Edit = Callable[[LayerGuess], LayerGuess]
 
 
@@ -35,23 +36,45 @@ class _Places:
         self.residuals = [i for i in self.convolutions if i and _width(layers[i]) == _width(layers[i - 1])]
 
 
-def usual_variations(guesses: Sequence[LayerGuess]) -> Iterator[LayerGuess]:
-    """Every combination of the choices that people make for a whole network, the most usual first."""
-    axes = _axes()
-    heap = [(0.0, (0,) * (1 + len(axes)), 0)]
-    while heap:
-        _, choice, last = heapq.heappop(heap)
-        guess, idle = guesses[choice[0]], False
-        for axis, index in zip(axes, choice[1:], strict=True):
-            before, guess = guess, axis[index][1](guess)
-            idle |= index > 0 and guess == before
-        if not idle:
-            yield guess
-        for place in range(last, len(choice)):
-            if choice[place] + 1 < (len(axes[place - 1]) if place else len(guesses)) and not (idle and place > last):
-                further = (*choice[:place], choice[place] + 1, *choice[place + 1 :])
-                cost = further[0] ** 0.5 + sum(axis[i][0] for axis, i in zip(axes, further[1:], strict=True))
-                heapq.heappush(heap, (cost, further, place))
+class UsualChoices:
+    """The choices that people make for a whole network. A combination has an index for each: first, which chain."""
+
+    def __init__(self, chains: Sequence[LayerGuess]) -> None:
+        self.chains, self.axes = chains, _axes()
+        self.sizes = (len(chains), *map(len, self.axes))
+
+    def guess(self, combination: Combination) -> LayerGuess:
+        guess = self.chains[combination[0]]
+        for axis, index in zip(self.axes, combination[1:], strict=True):
+            guess = axis[index][1](guess) if index else guess
+        return guess
+
+    def along(self, combination: Combination, place: int) -> list[Combination]:
+        """With every option of one choice."""
+        return [(*combination[:place], index, *combination[place + 1 :]) for index in range(self.sizes[place])]
+
+    def in_order(self) -> Iterator[Combination]:
+        """The most usual first, leaving out the choices that no chain has."""
+        first = (0,) * len(self.sizes)
+        live = [
+            place
+            for place in range(len(self.sizes))
+            if not place or any(self.guess(each) != self.chains[each[0]] for each in self._options(place))
+        ]
+        heap = [(0.0, first, 0)]
+        while heap:
+            _, combination, last = heapq.heappop(heap)
+            yield combination
+            for place in live:
+                if place >= last and combination[place] + 1 < self.sizes[place]:
+                    further = self.along(combination, place)[combination[place] + 1]
+                    cost = further[0] ** 0.5 + sum(axis[i][0] for axis, i in zip(self.axes, further[1:], strict=True))
+                    heapq.heappush(heap, (cost, further, place))
+
+    def _options(self, place: int) -> Iterator[Combination]:
+        """Each chain with one choice made otherwise."""
+        for chain in range(len(self.chains)):
+            yield from self.along((chain, *(0 for _ in self.axes)), place)[1:]
 
 
 def _axes() -> list[list[tuple[float, Edit]]]:
@@ -66,13 +89,13 @@ def _axes() -> list[list[tuple[float, Edit]]]:
     def pool(index: int) -> Edit:
         return lambda guess: _with_pool(guess, _pools(guess)[index]) if index < len(_pools(guess)) else guess
 
-    acts = [(2 + (act.get("slope", 0) > 0) + (act.get("slope", 0.1) not in SLOPES[:2]), act) for act in ACTS[1:]]
+    acts = [(2.5 if "slope" in act else 2.0, act) for act in ACTS[1:]]
     return [
         setting(lambda at: at.hidden, *acts),
         setting(lambda at: at.convolutions[-1:], (0.5, NO_ACT)),
         setting(lambda at: at.encoders, (0.5, NO_ACT)),
         setting(lambda at: at.readouts, (0.2, NO_ACT)),
-        setting(lambda at: at.head, (0.5, {"act": "relu"}), (2, NO_ACT)),
+        setting(lambda at: at.head, (0.5, {"act": "relu"}), *((3.0, act) for act in ACTS[1:])),
         setting(lambda at: at.convolutions, (0.5, {"aggr": "sum"}), (0.5, {"aggr": "mean"}), (1.5, {"aggr": "max"})),
         setting(lambda at: at.hidden, (1, {"act_first": True})),
         setting(lambda at: at.residuals, (1.5, {"residual": True})),
@@ -87,6 +110,7 @@ def small_variations(guess: LayerGuess) -> Iterator[LayerGuess]:
     at = _Places(guess)
     parts = [at.hidden, at.convolutions, at.convolutions[:-1], at.head, at.residuals]
     changes: list[Entry] = [*ACTS, *({"aggr": how} for how in REDUCERS)]
+    changes += [{key: slope} for key in ("slope", "mlp_slope") for slope in RARE_SLOPES]
     changes += [{key: flag} for key in ("act_first", "residual", "normalize") for flag in (True, False)]
     changes += [{f"mlp_{key}": value for key, value in act.items()} for act in ACTS]
     changes += [{"mlp_act_first": True}, {"mlp_act_first": False}]
@@ -115,6 +139,8 @@ def _changed(guess: LayerGuess, places: list[int], change: Entry, keep_prelu: bo
 
 
 def _takes(layer: Entry, key: str) -> bool:
+    if key.endswith("slope"):
+        return layer.get(key.replace("slope", "act")) == "leaky_relu"
     needs = {"act_first": "norm", "mlp_act_first": "mlp_norm", "normalize": "gcn", "residual": "act"}
     return needs.get(key, key) in layer and not (key == "residual" and "embedding" in layer)
 
