@@ -9,7 +9,6 @@ from gnnx.data.dataset import Dataset
 from gnnx.graphs.graph import Floats
 from gnnx.models.architecture import Architecture, Jump, ModelEnds, trainable
 from gnnx.models.blocks import Block, Finish
-from gnnx.models.layered import layered
 from gnnx.network import operations as ops
 from gnnx.network.activations import ACTIVATIONS, Rectifier
 from gnnx.network.network import Network
@@ -23,8 +22,6 @@ Weights = Mapping[str, Floats]
 
 def lower(architecture: Architecture, weights: Weights) -> Network:
     """The network that computes what the model does in eval mode. A single logit z becomes [0, z]."""
-    if old := layered(architecture, weights):
-        return old
     edges: Operation = ops.Input("edge", architecture.ends.edges.width)
     if architecture.edge_encoder:
         edges = _Lowering(weights, edges).block(architecture.edge_encoder, edges)

@@ -48,7 +48,7 @@ def loaded(guess: LayerGuess, ends: ModelEnds, saved: SavedModel) -> WeightsMatc
     return match(declared(ModelSpec.model_validate({"layers": guess.layers, "output": guess.output}), ends), saved)
 
 
-class _Stop(Exception):  # noqa: N818
+class _Stop(Exception):
     """The search is over, with the guess that holds if there is one."""
 
 
