@@ -8,44 +8,43 @@ Its key is `(p * group_count + q) * edge_types + t`, with p < q if the groups ar
 """
 
 import numpy as np
-from scipy import sparse
 
 from gnnx.engines.counting.colours import ColourScheme, Family, HoodColours
 from gnnx.graphs.graph import Floats, Ints
 
 
-def entries(scheme: ColourScheme, hoods: HoodColours, family: Family) -> tuple[Ints, Ints, Floats]:
-    """The key, column and coefficient of every entry in the rows between two levels. Repeats add up."""
+def entries(scheme: ColourScheme, hoods: HoodColours, families: list[Family]) -> tuple[Ints, Ints, Floats]:
+    """The keys of the entries in each family's rows, or -1 for none, then their columns and their coefficients."""
     hood, own, other, edge = scheme.arcs(hoods)
-    first, second = scheme.groups[family[0]], scheme.groups[family[1]]
-    p, q = np.append(first[own], first[other]), np.append(second[other], second[own])
-    keys, keep = (
-        (p * scheme.group_count + q) * scheme.edge_types + np.tile(edge, 2),
-        (p < q) | (family[0] != family[1]),
+    left, right = np.array(families).T
+    p, q = scheme.groups[left][:, np.append(own, other)], scheme.groups[right][:, np.append(other, own)]
+    keys = (p * scheme.group_count + q) * scheme.edge_types + np.append(edge, edge)
+    return (
+        np.where((p < q) | (left != right)[:, None], keys, -1),
+        np.append(hood, hood),
+        np.repeat([1.0, -1.0], len(hood)),
     )
-    return keys[keep], np.tile(hood, 2)[keep], np.repeat([1.0, -1.0], len(hood))[keep]
 
 
-def matrix(scheme: ColourScheme, hoods: HoodColours, keys: Ints, families: list[Family]) -> sparse.csr_array:
+def matrix(scheme: ColourScheme, hoods: HoodColours, keys: Ints, families: list[Family]) -> Floats:
     """The rows with these keys, with a column for each neighbourhood."""
     if not len(keys):
-        return sparse.csr_array((0, len(hoods)))
-    key, hood, sign = map(np.concatenate, zip(*(entries(scheme, hoods, each) for each in families), strict=True))
+        return np.zeros((0, len(hoods)))
+    key, hood, sign = entries(scheme, hoods, families)
     order = np.argsort(keys)
     row = order[np.minimum(np.searchsorted(keys[order], key), len(keys) - 1)]
-    held = keys[row] == key
-    return sparse.csr_array((sign[held], (row[held], hood[held])), shape=(len(keys), len(hoods)))
+    sums = np.bincount((row * len(hoods) + hood).ravel(), (sign * (keys[row] == key)).ravel(), len(keys) * len(hoods))
+    return sums.reshape(len(keys), len(hoods)).astype(np.float64, copy=False)
 
 
 def broken(scheme: ColourScheme, hoods: HoodColours, counts: Floats, held: Ints) -> Ints:
     """The keys of rows, other than those `held`, that the counts break, from the coarsest family that has any."""
-    for family in scheme.families:
-        key, hood, sign = entries(scheme, hoods, family)
-        keys, row = np.unique(key, return_inverse=True)
-        fresh = np.setdiff1d(keys[np.abs(np.bincount(row, sign * counts[hood])) > 1e-6], held)
-        if len(fresh):
-            return fresh
-    return held[:0]
+    key, hood, sign = entries(scheme, hoods, scheme.families)
+    keys, first, row = np.unique(key.ravel(), return_index=True, return_inverse=True)
+    fresh = np.abs(np.bincount(row, np.tile(sign * counts[hood], len(key)))) > 1e-6
+    fresh &= ~np.isin(keys, np.append(held, -1), assume_unique=True)
+    family = first[fresh] // max(key.shape[1], 1)
+    return keys[fresh][family == family.min(initial=len(key))]
 
 
 def arc_prices(scheme: ColourScheme, keys: Ints, prices: Floats) -> Floats:

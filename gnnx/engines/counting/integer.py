@@ -69,8 +69,8 @@ class CountingModel:
     def _edges(self) -> None:
         """Edges between two colours are seen alike from both, and those within a colour have two ends."""
         scheme, family = self.scheme, (len(self.scheme.groups) - 1,) * 2
-        keys = np.unique(balance.entries(scheme, self.hoods, family)[0])
-        self._blocks.append(({0: balance.matrix(scheme, self.hoods, keys, [family]).toarray()}, 0.0, 0.0))
+        keys = np.setdiff1d(balance.entries(scheme, self.hoods, [family])[0], [-1])
+        self._blocks.append(({0: balance.matrix(scheme, self.hoods, keys, [family])}, 0.0, 0.0))
         hood, own, other, edge = scheme.arcs(self.hoods)
         sorts, row = np.unique((own * scheme.edge_types + edge)[own == other], return_inverse=True)
         ends = np.zeros((len(sorts), len(self.hoods)))

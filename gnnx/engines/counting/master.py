@@ -13,7 +13,6 @@ from dataclasses import dataclass
 
 import highspy
 import numpy as np
-from scipy import sparse
 
 from gnnx.engines.counting import balance
 from gnnx.engines.counting.colours import HoodColours
@@ -25,6 +24,8 @@ from gnnx.graphs.graph import Floats, Ints
 
 PRIMAL, DUAL = 4, 1  # HiGHS's simplex strategies
 ROUNDING = 1e-13  # relative to the sizes of the bound's parts, and added to it
+
+Compressed = tuple[int, Ints, Ints, Floats]  # as HiGHS takes them: the entries' number, starts, indices and values
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +78,10 @@ class Master:
         self._count_columns, self._slack_columns = np.zeros((2, 0), dtype=np.int32)
         self._strategy = DUAL
         highs.clearModel()
-        self._add_rows(self.lower, self.upper, sparse.csr_array((len(self.lower), 0)))
+        highs.addRows(len(self.lower), self.lower, self.upper, *_compressed(np.zeros((len(self.lower), 0))))
         cost, least = np.zeros(len(rows.least)), rows.least.copy()
         cost[-1], least[-1] = -1.0, -np.inf
-        self._append(cost, least, rows.most, sparse.csc_array(rows.variables))
+        self._append(cost, least, rows.most, _compressed(rows.variables.T))
         self._add_slacks(
             np.append(np.flatnonzero(rows.terms.any(axis=1)), len(rows.lower) + np.arange(len(counts) + 1))
         )
@@ -93,8 +94,8 @@ class Master:
         self._known.update(row.tobytes() for row in hoods.members)
         terms, zeros = self.table.terms(hoods), np.zeros(len(hoods))
         inside = (self.scheme.groups[:, hoods.centre] == self.groups[:, None, None]).any(axis=1)
-        balanced = balance.matrix(self.scheme, hoods, self.keys, self.scheme.families).toarray()
-        columns = sparse.csc_array(np.vstack([self.rows.terms @ terms.T, inside, zeros + 1, balanced]))
+        balanced = balance.matrix(self.scheme, hoods, self.keys, self.scheme.families)
+        columns = _compressed(np.hstack([terms @ self.rows.terms.T, inside.T, zeros[:, None] + 1, balanced.T]))
         self._count_columns = np.append(self._count_columns, self._append(zeros, zeros, zeros + np.inf, columns))
         self.hoods, self.terms = self.hoods + hoods, np.vstack([self.terms, terms])
         return len(hoods)
@@ -103,10 +104,8 @@ class Master:
         if not len(keys):
             return
         rows, zeros = balance.matrix(self.scheme, self.hoods, keys, self.scheme.families), np.zeros(len(keys))
-        shape = (len(keys), self.highs.getNumCol())
-        self._add_rows(
-            zeros, zeros, sparse.csr_array((rows.data, self._count_columns[rows.indices], rows.indptr), shape)
-        )
+        count, starts, columns, values = _compressed(rows)
+        self.highs.addRows(len(keys), zeros, zeros, count, starts, self._count_columns[columns], values)
         self._add_slacks(len(self.lower) + np.arange(len(keys)))
         self.keys = np.append(self.keys, keys)
         self.lower, self.upper = np.append(self.lower, zeros), np.append(self.upper, zeros)
@@ -159,16 +158,16 @@ class Master:
 
     def _add_slacks(self, rows: Ints) -> None:
         count = 2 * len(rows)
-        columns = sparse.csc_array(
-            (np.repeat([1.0, -1.0], len(rows)), np.tile(rows, 2), np.arange(count + 1)), (self.highs.getNumRow(), count)
-        )
+        columns = count, np.arange(count), np.tile(rows, 2), np.repeat([1.0, -1.0], len(rows))
         added = self._append(np.full(count, self.penalty), np.zeros(count), np.full(count, np.inf), columns)
         self._slack_columns = np.append(self._slack_columns, added)
 
-    def _append(self, cost: Floats, least: Floats, most: Floats, columns: sparse.csc_array) -> np.ndarray:
+    def _append(self, cost: Floats, least: Floats, most: Floats, columns: Compressed) -> np.ndarray:
         start = self.highs.getNumCol()
-        self.highs.addCols(len(cost), cost, least, most, columns.nnz, columns.indptr, columns.indices, columns.data)
+        self.highs.addCols(len(cost), cost, least, most, *columns)
         return np.arange(start, self.highs.getNumCol(), dtype=np.int32)
 
-    def _add_rows(self, lower: Floats, upper: Floats, rows: sparse.csr_array) -> None:
-        self.highs.addRows(len(lower), lower, upper, rows.nnz, rows.indptr, rows.indices, rows.data)
+
+def _compressed(rows: Floats) -> Compressed:
+    row, column = np.nonzero(rows)
+    return len(row), np.searchsorted(row, np.arange(len(rows))), column, rows[row, column]

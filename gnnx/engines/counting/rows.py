@@ -21,6 +21,7 @@ from gnnx.linear.program import power_of_two
 from gnnx.network.activations import Rectifier
 
 MARGIN = 1e-9  # relative: computed ranges are widened by this, against rounding
+WEIGHT = 4.0  # of the head's rows, so that breaking one costs the master program more than it can gain
 SMALLEST = 1e-6  # relative: no quantity is scaled as if its range were narrower than this
 
 Largest = Callable[[Floats], Floats]
@@ -72,13 +73,13 @@ def head_rows(table: Contributions, subproblem: Subproblem, scale: HeadScale) ->
     term, variable = np.eye(table.size), np.eye(2 * units + len(subproblem.systems) + 1)
     before, after, systems = variable[:units], variable[units : 2 * units], variable[2 * units : -1]
     lines, live = Rectifier().lines(Interval(low, high)), np.flatnonzero(high > 0)
-    sizes = np.append(scale.units, np.full(len(head.bias) - units, scale.unit))
+    sizes = np.append(scale.units, np.full(len(head.bias) - units, scale.unit)) / WEIGHT
     driven, bias = term[table.driven] / sizes[:, None], head.bias / sizes
     reads = (head.links[live].T * scale.units[live] / sizes[:, None]) @ after[live]
     least, most = np.append(subproblem.edges[0], limits.lower), np.append(subproblem.edges[1], limits.upper)
     blocks: list[tuple[ArrayLike, Floats, ArrayLike, ArrayLike, ArrayLike]] = [
-        (-driven[:units], before - reads[:units], bias[:units], bias[:units], -1),
-        (-driven[units:], variable[-1] - reads[units:], -np.inf, bias[units:], -1),
+        (-driven[:units], WEIGHT * before - reads[:units], bias[:units], bias[:units], -1),
+        (-driven[units:], WEIGHT * variable[-1] - reads[units:], -np.inf, bias[units:], -1),
         (0.0, after[live] - before[live], 0.0, np.inf, -1),
         (0.0, after[live] - lines.upper_slope[live, None] * before[live], -np.inf, lines.upper_offset[live], live),
         (term[table.tallies], np.vstack([0 * variable[0], limits.systems @ systems]), least, most, -1),

@@ -128,7 +128,7 @@ class Tree:
         used = solution.counts > ZERO
         kept = np.lexsort((-solution.reduced_costs, ~used))[: used.sum() + INHERITED]
         touched = balance.matrix(self.scheme, master.hoods[used], master.keys, self.scheme.families)
-        keys = master.keys[(np.diff(touched.indptr) > 0) | (solution.balance_duals != 0)]
+        keys = master.keys[touched.any(axis=1) | (solution.balance_duals != 0)]
         return [TreeNode(part, node.pricer, node.bound, master.hoods[kept], keys) for part in parts]
 
     def _master(self, node: TreeNode) -> Master:
