@@ -28,8 +28,8 @@ class EditBall:
     """The graphs that at most `budget` edits make of `source`, with its nodes numbered as they are.
 
     A node may be retyped to any of `labels`. Removing an edge and adding it with another label is two edits. At most
-    `per_node` edge edits meet at a node, which may differ by node, and a loop may be added only with `loops`. With `stop_at_flip`, the budget
-    shrinks to the fewest edits that make the objective positive, which only an engine can tell.
+    `per_node` edge edits meet at a node, which may differ by node. A loop may be added only with `loops`. With
+    `stop_at_flip`, the budget shrinks to the fewest edits that make the objective positive, as only an engine can tell.
     """
 
     source: Graph

@@ -9,7 +9,7 @@ from rdkit import Chem
 from rdkit.Chem import rdDepictor
 
 from gnnx.files import atomic
-from gnnx.report import page, pictures, tables, words
+from gnnx.report import near, near_words, page, pictures, tables, words
 from gnnx.report.marks import HALO, REMOVED
 from gnnx.report.pictures import Panel
 from gnnx.report.scene import ZOOM_ABOVE, part_scene, scene
@@ -34,7 +34,10 @@ def write_explanation(folder: RunFolder, entry: Explanation, result: Result | No
     name = words.quantity_of(entry) if result is None else words.quantity(result.objective)
     title, subtitle = words.heading(entry), words.standing(entry, name)
     drawn, cautions = scene(graph), words.cautions(entry, result.model if result else None)
-    pictures.save(stem.with_suffix(".png"), title, subtitle, [Panel(drawn)], cautions)
+    if near_words.is_derived(entry):
+        near.save_picture(stem.with_suffix(".png"), entry, name, cautions)
+    else:
+        pictures.save(stem.with_suffix(".png"), title, subtitle, [Panel(drawn)], cautions)
     if drawn.molecule is not None:
         pictures.save_svg(stem.with_suffix(".svg"), title, subtitle, drawn, cautions)
 
@@ -42,6 +45,8 @@ def write_explanation(folder: RunFolder, entry: Explanation, result: Result | No
 def stem_of(entry: Explanation) -> str:
     """The name of an explanation's files."""
     source = "" if entry.source is None else f"source{entry.source}-"
+    if entry.source is None and entry.origin is not None:
+        source = f"given{entry.origin.place}-"
     seed = "" if entry.seed is None else f"-seed{entry.seed}"
     return f"{source}{_file_name(entry.target)}-n{entry.nodes}-rank{entry.rank}{seed}"
 

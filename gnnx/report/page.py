@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from gnnx.report import charts, marks, tables, text, words
+from gnnx.report import charts, marks, near, near_words, tables, text, words
 from gnnx.report.depiction import UNIT
 from gnnx.report.layout import Points
 from gnnx.report.scene import RADIUS, ZOOM_ABOVE, part_scene, scene
@@ -46,7 +46,7 @@ def _templates() -> jinja2.Environment:
     environment.globals.update(
         charts=charts, tables=tables, words=words, marks=marks, scene=scene, part_scene=part_scene
     )
-    environment.globals.update(RADIUS=RADIUS, ZOOM_ABOVE=ZOOM_ABOVE, UNIT=UNIT)
+    environment.globals.update(near=near, near_words=near_words, RADIUS=RADIUS, ZOOM_ABOVE=ZOOM_ABOVE, UNIT=UNIT)
     environment.globals.update(SHOWN_SKIPS=SHOWN_SKIPS, SHOWN_PREDICTIONS=SHOWN_PREDICTIONS)
     for helper in (text.plain, text.number, text.counted, text.label, _svg_path, _pixels):
         environment.filters[helper.__name__.lstrip("_")] = helper

@@ -9,16 +9,17 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
-from gnnx.report import sketch, tables, words
+from gnnx.report import near_words, sketch, tables, words
 from gnnx.report.text import counted, percent, plain, spell_out_the_unwritable
 from gnnx.results.graph import ResultGraph
 from gnnx.results.models import Explanation, Result, ResultWarning
 
 STYLES = {
-    **dict.fromkeys(("optimal", "holds", "present"), "green"),
+    **dict.fromkeys(("optimal", "holds", "present", "robust"), "green"),
     **dict.fromkeys(("feasible", "undecided", "unknown"), "yellow"),
     "infeasible": "cyan",
     "violated": "bold red",
+    "flipped": "magenta",
     "absent": "dim",
 }
 SHOWN_SKIPS = 20
@@ -29,7 +30,11 @@ LISTED_NODES = 16  # a larger graph gets a list of edges instead of a line for e
 def print_result(console: Console, result: Result, skipped: bool = True) -> None:
     """`skipped` lists the graphs that were left out, which a run has done already on reading them."""
     _print_overview(console, result, skipped)
-    if result.explanations:
+    if near_words.applies(result):
+        from gnnx.report.near_terminal import print_section
+
+        print_section(console, result)
+    elif result.explanations:
         _print_explanations(console, result)
     if result.stability:
         _print_stability(console, result)

@@ -26,6 +26,8 @@ class Change(Record):
 class Origin(Record):
     """The source of an explanation, with its own logits and objective.
 
+    - `place` is its place among the run's sources.
+    - `searched` is the most edits that the explanation's status speaks of: fewer than allowed, if it stopped at a flip.
     - `budget` is the most edits allowed, and `robust_to` the most within which it is proved that no allowed graph has
       an objective above 0. It is None if that is not proved even of the source alone. `flips_at` is the fewest
       edits with which such a graph was found.
@@ -34,11 +36,13 @@ class Origin(Record):
     """
 
     graph: ResultGraph
+    place: int = 0
     name: str | None = None
     predicted: str | None = None
     logits: list[Real]
     objective: Real
     budget: int
+    searched: int
     robust_to: int | None = None
     flips_at: int | None = None
     single_edits: list[Maybe] = Field(default_factory=list)

@@ -83,7 +83,7 @@ class Sources:
         return cls(setting, sources, allowed)._checked()
 
     def explain(self, fitted: "Fitted", seed: int | None, session: Session) -> tuple[list[Explanation], bool]:
-        subjects = {subject.task: subject for subject in self._subjects(fitted, seed, session.log)}
+        subjects = {subject.task: subject for subject in self.subjects(fitted, seed, session.log)}
         replay, filed, entries = Replay(self.setting, fitted, seed), list(subjects)[:FILED], {}
         what = "Searching near the sources" if self.sources else "Filling the scaffold"
         if changed := sum(bool(subject.warnings) for subject in subjects.values()):
@@ -101,7 +101,7 @@ class Sources:
 
     def export_problem(self, fitted: "Fitted") -> Problem:
         """That of the first source, with its whole budget."""
-        problem = next(self._subjects(fitted, None, None)).task.problem
+        problem = next(self.subjects(fitted)).task.problem
         return for_milp(problem, problem.goals[0])
 
     @property
@@ -127,14 +127,14 @@ class Sources:
             engine.check(problem, setting.explain.type == "mip")
         return self
 
-    def _subjects(self, fitted: "Fitted", seed: int | None, log: str | None) -> Iterator[Subject]:
+    def subjects(self, fitted: "Fitted", seed: int | None = None, log: str | None = None) -> Iterator[Subject]:
         setting, tasks = self.setting, NearTasks(self.setting, fitted, seed, log)
         goals = [setting.goal(target, fitted) for target in self._targets]
         if not self.sources:
             yield from (Subject(tasks.of_molecules(self.allowed[0], goal)) for goal in goals)  # type: ignore[arg-type]
-        for source, allowed, (rows, logits, embedding) in zip(
-            self.sources, self.allowed, self._scores(fitted), strict=False
-        ):
+        budget = setting.explain.graph.edits.max if setting.explain.graph.edits else 0
+        for place, (rows, logits, embedding) in enumerate(self._scores(fitted)):
+            source, allowed = self.sources[place], self.allowed[place]
             graph = _written(setting, allowed, _source_graph(allowed), rows)
             predicted = setting.names[int(logits.argmax())] if setting.dataset.classes else None
             warnings = _stereo_warnings(source, logits, setting, fitted)
@@ -146,11 +146,13 @@ class Sources:
                     self._check_module(task.problem, fitted)
                 origin = Origin(
                     graph=graph,
+                    place=place,
+                    searched=budget,
                     name=source.name,
                     predicted=predicted,
                     logits=logits.tolist(),
                     objective=float(goal.value(logits, embedding, len(graph.edges))),
-                    budget=setting.explain.graph.edits.max,  # type: ignore[union-attr]
+                    budget=budget,
                 )
                 yield Subject(task, source, origin, warnings)
 
@@ -191,10 +193,14 @@ class _Entries:
             if entry.status == "infeasible":
                 return
 
+    @property
+    def _stops(self) -> bool:
+        edits = self.setting.explain.graph.edits
+        return edits is not None and edits.stop is not None
+
     def _honest(self, standing: Standing) -> Standing:
         """Under `stop: flip`, a flip is not optimal until no smaller one is left, however good it is."""
-        edits = self.setting.explain.graph.edits
-        if edits is None or edits.stop is None or standing.value(1) <= 0:
+        if not self._stops or standing.value(1) <= 0:
             return standing
         smallest = len(self._changes(standing.found[0].graph)) <= standing.cleared + 1
         close = standing.rest <= standing.value(1) + tolerance(standing.value(1))
@@ -235,6 +241,7 @@ class _Entries:
         found = {
             "robust_to": standing.cleared if robust_to is None and proved else robust_to,
             "flips_at": standing.flips_at,
+            "searched": standing.flips_at if self._stops and standing.flips_at is not None else origin.budget,
             "single_edits": [value - origin.objective if math.isfinite(value) else None for value in standing.singles],
             "node_map": made.numbers if made else list(range(graph.nodes if graph else 0)),
         }
@@ -258,7 +265,8 @@ def robustness(entries: Sequence[Explanation]) -> list[Robustness]:
 
 def _ball(space: GraphSpace | Family) -> EditBall:
     assert isinstance(space, GraphSpace)
-    assert isinstance(ball := space.constraints[0], EditBall)
+    ball = space.constraint(EditBall)
+    assert ball is not None
     return ball
 
 
