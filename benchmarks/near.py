@@ -32,7 +32,7 @@ SUBSTITUENTS = (
     "C(F)(F)F C(C)=O C(=O)O C(=O)OC C(N)=O CO CN [N+](=O)[O-] C1CC1 C1CCCCC1 c1ccccc1 c1ccncc1 c1cccs1 N1CCOCC1 N1CCNCC1"
 )
 # Hojny et al. 2024 attack a graph with a budget of a share of its arcs, and max(0, degree - largest + strength) at a node.
-PEER_INSTANCES = [(graph, (0.03, 0.05, 0.08)[graph % 3], 2 + graph // 4) for graph in range(10)]
+PEER_INSTANCES = [(graph, (0.05, 0.01)[graph % 2], 2 + graph % 3) for graph in range(10)]
 
 Row = tuple[str, str]
 

@@ -28,7 +28,7 @@ class Edit(NamedTuple):
     @property
     def touched(self) -> tuple[int, ...]:
         """The atoms whose hydrogens are counted anew."""
-        return {REMOVE_NODE: (self.other,), RETYPE_EDGE: (self.atom, self.other)}.get(self.name, (self.atom,))
+        return (self.atom,) if self.other < 0 else (self.other,) if self.name == REMOVE_NODE else (self.atom, self.other)
 
 
 class Edited:
@@ -59,8 +59,8 @@ class Edited:
     def aromatic(self) -> list[int]:
         return [atom.GetIdx() for atom in self.mol.GetAromaticAtoms()]
 
-    def sanitised(self, edit: Edit) -> Chem.RWMol | None:
-        """The molecule after an edit, with its atoms in their order, if RDKit takes it. Block its logs first."""
+    def sanitised(self, edit: Edit) -> tuple[Chem.RWMol, Chem.SanitizeFlags]:
+        """The molecule after an edit, with its atoms in their order, and the check that it fails. Block logs first."""
         mol, name = Chem.RWMol(self.kekule), edit.name
         for index in edit.touched:
             atom = mol.GetAtomWithIdx(index)
@@ -76,7 +76,7 @@ class Edited:
             mol.RemoveAtom(edit.atom)
         else:
             mol.GetBondBetweenAtoms(edit.atom, edit.other).SetBondType(ORDERS[edit.value])
-        return None if Chem.SanitizeMol(mol, catchErrors=True) else mol
+        return mol, Chem.SanitizeMol(mol, catchErrors=True)
 
     def stays_aromatic(self, mol: Chem.Mol, edit: Edit) -> bool:
         gone = edit.atom if edit.name == REMOVE_NODE else len(self.numbers)
@@ -84,8 +84,8 @@ class Edited:
 
     def after(self, edit: Edit) -> "Edited | None":
         with rdBase.BlockLogs():
-            mol = self.sanitised(edit)
-            return self.read_back(mol, edit) if mol is not None and self.stays_aromatic(mol, edit) else None
+            mol, failed = self.sanitised(edit)
+            return self.read_back(mol, edit) if not failed and self.stays_aromatic(mol, edit) else None
 
     def read_back(self, mol: Chem.Mol, edit: Edit) -> "Edited | None":
         """Through SMILES until that changes nothing, which is at once unless hydrogens were added."""

@@ -35,6 +35,9 @@ class Trail(NamedTuple):
     sizes: Any
     old_colours: Any
     old_rows: Any
+    sums: Any  # behind each colour, where the search stands
+    shifts: Any  # of those, all zero between two uses
+    steps: Any
 
 
 class Choices(NamedTuple):
@@ -71,15 +74,20 @@ def _mixed(x: np.uint64) -> np.uint64:
 
 
 @inlined
-def _colour(state: Record, graph: Wiring, salts: Any, stage: int, v: int) -> np.uint64:
+def _first_sum(state: Record, salts: Any, label: int, degree: int, loop: bool) -> np.uint64:
+    return np.uint64(label + 1 + ((2 * degree + loop) << 32 if state.by_degree else 0)) * salts[1]
+
+
+@inlined
+def _colour_sum(state: Record, graph: Wiring, salts: Any, stage: int, v: int) -> np.uint64:
+    """What is mixed to give a colour. It is linear in the colours of the stage before."""
     if stage == 0:
-        degree = 2 * graph.in_count[v] + (graph.marks[v, v] > 0) if state.by_degree else 0
-        return _mixed(np.uint64(graph.label[v] + 1 + (degree << 32)) * salts[1])
+        return _first_sum(state, salts, graph.label[v], graph.in_count[v], graph.marks[v, v] > 0)
     total = graph.colours[stage - 1, v] * salts[0]
     for j in range(graph.in_count[v]):
         u = graph.ins[v, j]
         total += graph.colours[stage - 1, u] * salts[2 * graph.marks[u, v] + (u == v)]
-    return _mixed(total)
+    return total
 
 
 @inlined
@@ -118,7 +126,7 @@ def _mark(state: Record, trail: Trail, count: int, v: int) -> int:
 
 
 @inlined
-def _recolour(state: Record, graph: Wiring, trail: Trail, salts: Any, u: int, v: int) -> int:
+def _recolour(state: Record, graph: Wiring, trail: Trail, salts: Any, u: int, v: int, stays: bool) -> int:
     """Carry an edit through the stages, or colour every node if u is -1. Returns how many nodes it reached."""
     state.stamp += 1
     count = spread = np.int64(0)
@@ -136,7 +144,8 @@ def _recolour(state: Record, graph: Wiring, trail: Trail, salts: Any, u: int, v:
         for i in range(count):
             w = trail.dirty[i]
             trail.old_colours[stage, i] = graph.colours[stage, w]
-            graph.colours[stage, w] = _colour(state, graph, salts, stage, w)
+            total = _colour_sum(state, graph, salts, stage, w)
+            graph.colours[stage, w], trail.sums[stage, w] = _mixed(total), total if stays else trail.sums[stage, w]
         trail.sizes[stage] = count
     return count
 
@@ -238,7 +247,45 @@ def _listed(ordered: Any, key: np.uint64) -> bool:
 
 
 @inlined
-def _next(state: Record, graph: Wiring, trail: Trail, choices: Choices, cutoff: float) -> int:
+def _peek(state: Record, memory: Memory, graph: Wiring, trail: Trail, choices: Choices, edit: int) -> float:
+    """What an edit between two nodes adds to a network that is one sum, or NaN unless the cache has every row.
+
+    Nothing is changed: it carries only the differences of the colours' sums from stage to stage.
+    """
+    edits, salts, dirty, steps, shifts = choices.edits, choices.salts, trail.dirty, trail.steps, trail.shifts
+    u, v, old, new = np.uint64(edits[edit, U]), np.uint64(edits[edit, V]), edits[edit, OLD], edits[edit, NEW]
+    salt = salts[2 * new] * np.uint64(new > 0) - salts[2 * old] * np.uint64(old > 0)
+    state.stamp += 1
+    stamp, last, count = state.stamp, len(graph.colours) - 1, 2
+    dirty[0], dirty[1], trail.stamps[u], trail.stamps[v] = u, v, stamp, stamp
+    if state.by_degree:
+        step = _first_sum(state, salts, -1, 1, False) * np.uint64((new > 0) - (old > 0))
+        shifts[u], shifts[v] = step * np.uint64(state.undirected), step
+    for stage in range(last):
+        end, colours = count, graph.colours[stage]
+        for i in range(end):
+            w = np.uint64(dirty[i])
+            steps[i] = _mixed(trail.sums[stage, w] + shifts[w]) - colours[w]
+            shifts[w] = steps[i] * salts[0]
+        for i in range(end if stage or state.by_degree else 0):
+            w = np.uint64(dirty[i])
+            for j in range(graph.out_count[w]):
+                x = np.uint64(graph.outs[w, j])
+                shifts[x] += steps[i] * salts[np.uint64(2 * graph.marks[w, x] + (w == x))]
+                dirty[np.uint64(count)], count, trail.stamps[x] = x, count + (trail.stamps[x] != stamp), stamp
+        shifts[v] += (colours[u] + steps[0]) * salt
+        shifts[u] += (colours[v] + steps[1]) * salt * np.uint64(state.undirected)
+    gain, known = 0.0, True
+    for i in range(count):
+        w = np.uint64(dirty[i])
+        colour, shifts[w] = _mixed(trail.sums[last, w] + shifts[w]), 0
+        at = np.uint64(entry(memory, last, colour))
+        gain, known = gain + memory.cache[at + np.uint64(1)] - trail.pooled[w, 0], known & (memory.keys[at] == colour)
+    return choices.shares[0] * gain - state.edge_cost * ((new > 0) - (old > 0)) if known else math.nan
+
+
+@inlined
+def _next(state: Record, memory: Memory, graph: Wiring, trail: Trail, choices: Choices, cutoff: float) -> int:
     """Move the deepest cursor to an edit that fits and may lead above the cutoff. Returns it, or -1 if none is left."""
     depth, edits = state.depth, choices.edits
     left = trail.left[depth]
@@ -252,9 +299,13 @@ def _next(state: Record, graph: Wiring, trail: Trail, choices: Choices, cutoff: 
         if v >= 0 and min(trail.room[u], trail.room[v]) < cost:
             continue
         alone = cost == left and trail.close[u] + trail.close[u if v < 0 else v] == 0
-        if not (alone and trail.value[depth] + choices.singles[edit] <= cutoff):
+        if alone and trail.value[depth] + choices.singles[edit] <= cutoff:
+            continue
+        quick = state.output < 0 and state.summed == 1 and cost == left and v >= 0 and u != v
+        if not (quick and trail.value[depth] + _peek(state, memory, graph, trail, choices, edit) <= cutoff):
             trail.at[depth] = at
             return int(edit)
+        state.explored += 1
     return -1
 
 
@@ -281,18 +332,19 @@ def sweep(state: Record, parts: tuple[Memory, Wiring, Trail, Choices, Sieve], cu
         depth, edit, u, v = state.depth, none, none, none
         back = False
         if not state.fresh:
-            edit = _next(state, graph, trail, choices, cutoff)
+            edit = _next(state, memory, graph, trail, choices, cutoff)
             back = edit < 0
             if back and depth == 0:
                 return True
             edit = choices.order[trail.at[depth - 1]] if back else edit
             u, v = choices.edits[edit, U], choices.edits[edit, V]
             _set(state, graph, u, v, choices.edits[edit, OLD if back else NEW])
-        count = _recolour(state, graph, trail, choices.salts, u, v)
+        stays = state.fresh > 0 or back or choices.edits[edit, COST] < trail.left[depth]
+        count = _recolour(state, graph, trail, choices.salts, u, v, stays)
         work -= _repool(state, memory, graph, trail, count, depth)
         if back:
             _spend(trail, choices, edit, none)
-            state.depth, work = depth - 1, work - len(choices.order)
+            state.depth, work = depth - 1, work - 30 * (len(choices.order) - trail.at[depth - 1])
             trail.at[depth - 1] += 1
             continue
         value, spent = _objective(state, memory, graph, trail, choices.shares, depth + 1)
@@ -301,7 +353,7 @@ def sweep(state: Record, parts: tuple[Memory, Wiring, Trail, Choices, Sieve], cu
             state.fresh, trail.value[0] = 0, value
             for k in range(state.summed):
                 trail.totals[0, k] = trail.totals[1, k]
-        elif choices.edits[edit, COST] < trail.left[depth]:
+        elif stays:
             cost = choices.edits[edit, COST]
             _spend(trail, choices, edit, -none)
             state.depth, trail.value[depth + 1] = depth + 1, value

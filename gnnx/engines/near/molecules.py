@@ -128,7 +128,7 @@ class MoleculeSearch(_Listed):
         for derivation in derivations:
             parent = Parent(self._replayed(derivation), len(self.source.numbers), seen or Seen())
             for edit in self.ball.edits(parent.edited):
-                if seen is None or seen.is_new(parent.key(edit)):
+                if not parent.is_hopeless(edit) and (seen is None or seen.is_new(parent.key(edit))):
                     yield parent, edit
 
     def _children(self, derivations: list[Derivation], seen: Seen | None) -> Iterator[Pending | None]:

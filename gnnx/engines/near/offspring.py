@@ -26,6 +26,7 @@ class Seen:
         bits = random.Random(0)
         self.salts: dict[Any, int] = defaultdict(lambda: bits.getrandbits(128))
         self.keys: set[int] = set()
+        self.hopeless: set[tuple[Any, ...]] = set()
 
     def is_new(self, key: int) -> bool:
         if key in self.keys:
@@ -38,7 +39,7 @@ class Seen:
 
 class Parent:
     def __init__(self, edited: Edited, source_atoms: int, seen: Seen) -> None:
-        self.edited, self.salts, mol = edited, seen.salts, edited.mol
+        self.edited, self.salts, self.hopeless, mol = edited, seen.salts, seen.hopeless, edited.mol
         bonds = list(map(mol.GetBondWithIdx, range(mol.GetNumBonds())))
         self.ends = [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds]
         self.around: list[dict[int, int]] = [{} for _ in edited.numbers]  # from each neighbour to its bond
@@ -52,9 +53,28 @@ class Parent:
         self.bond_keys = [
             self._bond_key(*ends, bond.GetBondType()) for ends, bond in zip(self.ends, bonds, strict=True)
         ]
+        self.typed: Typed | None = None
         self.whole = self.salts[tuple(sorted(edited.load))]
         for key in self.atom_keys + self.bond_keys:
             self.whole ^= key
+
+    def is_hopeless(self, edit: Edit) -> bool:
+        """Whether RDKit has refused the valence that this edit gives, to the same atoms with the same neighbours."""
+        return self._situation(edit) in self.hopeless
+
+    def _situation(self, edit: Edit) -> tuple[Any, ...]:
+        stars = self._stars
+        return edit.kind, edit.value, stars[edit.atom], edit.other >= 0 and (stars[edit.other], self._order(*edit[1:3]))
+
+    def _order(self, u: int, v: int) -> int:
+        return int(self.edited.kekule.GetBondWithIdx(self.around[u][v]).GetBondType())
+
+    @cached_property
+    def _stars(self) -> list[str]:
+        return [
+            repr((own, sorted((self._order(u, v), *self.atoms[v][:2], len(self.around[v])) for v in self.around[u])))
+            for u, own in enumerate(self.atoms)
+        ]
 
     def key(self, edit: Edit) -> int:
         """That of the structure which the edit makes."""
@@ -77,7 +97,10 @@ class Parent:
     def child(self, edit: Edit, scoring: Scoring) -> Pending | None:
         """None unless the edit makes a molecule. Now and then it is one that RDKit would not read back."""
         edited, labels = self.edited, scoring.labels
-        if (mol := edited.sanitised(edit)) is None:
+        mol, failed = edited.sanitised(edit)
+        if failed:
+            if failed == Chem.SanitizeFlags.SANITIZE_PROPERTIES:
+                self.hopeless.add(self._situation(edit))
             return None
         derivation = (*edited.derivation, tuple(edit))
         if labels is not None and self._is_plain(mol, edit):
@@ -111,9 +134,7 @@ class Parent:
 
     def _patched(self, mol: Chem.Mol, edit: Edit, labels: Labels) -> Typed:
         """An atom decides the conjugation of its own and its neighbours' bonds, and those their ends' hybridisation."""
-        if not hasattr(self, "_typed"):
-            self._typed = labels.typed(self.edited.mol)
-        atoms, bonds, ends = self._typed
+        atoms, bonds, ends = self.typed = self.typed or labels.typed(self.edited.mol)
         atoms, bonds, changed, around = atoms.copy(), bonds.copy(), set(edit.touched), self.around
         for index in {bond for atom in edit.touched for u in (atom, *around[atom]) for bond in around[u].values()}:
             bond = mol.GetBondWithIdx(index)

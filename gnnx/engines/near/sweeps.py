@@ -154,4 +154,7 @@ class Sweeper:
             np.zeros(len(widths), dtype=np.int64),
             np.zeros((len(widths), nodes), dtype=np.uint64),
             np.zeros((nodes, widths[-1])),
+            np.zeros((len(widths), nodes), dtype=np.uint64),
+            np.zeros(nodes, dtype=np.uint64),
+            np.zeros(nodes + 1, dtype=np.uint64),
         )

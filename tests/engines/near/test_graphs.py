@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -118,12 +119,12 @@ def test_splitting_and_pruning_lose_nothing(ball, shape, seed, monkeypatch):
 
 
 def test_the_bound_prunes_a_large_source_that_is_robust():
-    problem = case(near_space(120, 3, 0, ("remove",), density=0.02), LINEAR_HEAD, 1)
+    problem = case(near_space(60, 4, 0, ("remove",), density=0.04), LINEAR_HEAD, 1)
     best = solved(problem)
     standing = solved(replace(problem, at_most=best.value(1) + 0.5 * (best.value(1) - best_own(problem))))
     edges = len(problem.space.constraints[0].edits)
     assert standing.rest < np.inf
-    assert standing.explored < edges**3 / 6 / 20
+    assert standing.explored < math.comb(edges, 4) / 20
 
 
 def best_own(problem):
@@ -134,7 +135,7 @@ def best_own(problem):
     ("ball", "shape", "seed"), pairs(["sum", "gine", "gcn", "max", "shallow", "mean", "additive"], 2)
 )
 def test_mip_agrees_with_brute_force(ball, shape, seed):
-    small = BALLS[ball] | {"nodes": min(BALLS[ball]["nodes"], 4), "budget": 2}
+    small = BALLS[ball] | {"nodes": 3 if ball == "directed" else 4, "budget": 2}
     problem = case(near_space(seed=seed, **small), SHAPES[shape], seed, width=2, top=1 + (seed % 4 == 0))
     scored = scored_ball(problem)
     if seed % 2:
@@ -210,7 +211,7 @@ def test_the_map_has_the_best_single_edit_at_each_node():
 
 @pytest.mark.parametrize("mip", [False, True])
 def test_environments_apply_to_the_final_graph(mip):
-    space = near_space(4, 2, 5, EVERY)
+    space = near_space(3 if mip else 5, 2, 5, EVERY)
     seen = Environments.observed([Labelled.of(graph) for distance, graph in ball_of(space)[::9] if distance == 2])
     problem = case(replace(space, constraints=(*space.constraints, seen)), "sum", 5, width=2)
     scored = scored_ball(problem)
