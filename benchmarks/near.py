@@ -51,7 +51,12 @@ def sage(graph: dict[str, Any], **more: Any) -> dict[str, Any]:
 def gine(graph: dict[str, Any], expect: dict[str, Any] | None = None, **explain: Any) -> dict[str, Any]:
     return {
         "gnnx": 1,
-        "dataset": {"path": str(SHARED / "data/tables/BBBP.csv"), "smiles": "smiles", "label": "p_np", "features": "pyg"},
+        "dataset": {
+            "path": str(SHARED / "data/tables/BBBP.csv"),
+            "smiles": "smiles",
+            "label": "p_np",
+            "features": "pyg",
+        },
         "model": {"module": f"{SHARED}/zoo/models.py:Gine", "weights": str(SHARED / "zoo/gine.pt")},
         "explain": {"type": "search", "graph": graph, "solver": {"threads": 1}, **explain},
         "expect": expect,

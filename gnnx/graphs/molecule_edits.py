@@ -28,7 +28,9 @@ class Edit(NamedTuple):
     @property
     def touched(self) -> tuple[int, ...]:
         """The atoms whose hydrogens are counted anew."""
-        return (self.atom,) if self.other < 0 else (self.other,) if self.name == REMOVE_NODE else (self.atom, self.other)
+        return (
+            (self.atom,) if self.other < 0 else (self.other,) if self.name == REMOVE_NODE else (self.atom, self.other)
+        )
 
 
 class Edited:

@@ -36,7 +36,11 @@ def _lines(entry: Explanation, result: Result) -> list[Text]:
         said.append(Text.assemble("Result: ", (smiles, "bold"), f"{name} {words.figure(entry, name, entry.objective)}"))
     if caption := near_words.map_caption(entry):
         said.append(Text(f"The best single edit at each node moves the objective {caption}."))
-    said += [Text(line, STYLES[entry.status]) for line in (near_words.flip_claim(entry), near_words.proof(entry, name)) if line]
+    said += [
+        Text(line, STYLES[entry.status])
+        for line in (near_words.flip_claim(entry), near_words.proof(entry, name))
+        if line
+    ]
     said += [Text(caveat, "yellow") for caveat in words.caveats(result.model)]
     said += map(warning_line, entry.warnings)
     return [*said, Text(words.verdict(entry), STYLES[entry.verdict])] if entry.verdict else said

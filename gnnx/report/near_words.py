@@ -62,7 +62,9 @@ def source_name(entry: Explanation) -> str:
         return "the scaffold"
     graph = entry.origin.graph
     if entry.source is None:
-        return clip(words.brief(graph), 60) if graph.is_compound else f"the given graph of {counted(graph.nodes, 'node')}"
+        return (
+            clip(words.brief(graph), 60) if graph.is_compound else f"the given graph of {counted(graph.nodes, 'node')}"
+        )
     name = f"{'molecule' if graph.is_compound else 'graph'} {entry.source}"
     return f"{name} ({clip(plain(entry.origin.name), 40)})" if entry.origin.name else name
 

@@ -1,8 +1,10 @@
 import json
 from pathlib import Path
 
+import highspy
 import numpy as np
 import pytest
+import torch
 from rdkit import Chem
 
 import gnnx
@@ -54,7 +56,11 @@ def sage(shared):
 @pytest.fixture
 def zoo(shared, tmp_path):
     def spec(name, graph, **explain):
-        return {"gnnx": 1, **zoo_sections(shared, name, tmp_path), "explain": {"type": "auto", "graph": graph, **explain}}
+        return {
+            "gnnx": 1,
+            **zoo_sections(shared, name, tmp_path),
+            "explain": {"type": "auto", "graph": graph, **explain},
+        }
 
     return spec
 
@@ -74,7 +80,12 @@ def test_the_smallest_flips_from_the_command_line_and_again_from_the_store(sage,
     for entry in done.json["explanations"]:
         margins = known[entry["source"]]["toggle"]
         edits = next(count for count, margin in enumerate(margins) if margin > 0)
-        assert (entry["status"], entry["edits"], entry["flipped"], len(entry["changes"])) == ("optimal", edits, True, edits)
+        assert (entry["status"], entry["edits"], entry["flipped"], len(entry["changes"])) == (
+            "optimal",
+            edits,
+            True,
+            edits,
+        )
         assert entry["objective"] == pytest.approx(margins[edits], abs=1e-4)
         toggled = {tuple(change["nodes"]) for change in entry["changes"]}
         assert set(map(tuple, entry["graph"]["edges"])) ^ set(map(tuple, entry["origin"]["graph"]["edges"])) == toggled
@@ -84,7 +95,7 @@ def test_the_smallest_flips_from_the_command_line_and_again_from_the_store(sage,
     assert "proved robust" in cli("show", "run").stdout
     monkeypatch.setattr("gnnx.runner.run.open_backend", lambda *_: InProcess())
     before = InProcess.jobs
-    assert cli("run", spec, "--out", "run", "--resume", "--json").json["explanations"] == done.json["explanations"]
+    assert cli("run", "--resume", "run", "--json").json["explanations"] == done.json["explanations"]
     assert InProcess.jobs == before
 
 
@@ -108,22 +119,26 @@ def test_the_curve_counts_the_graphs_that_are_robust_at_each_budget(sage, known,
 
 
 def test_a_result_graph_is_a_source_and_constraints_hold_only_if_written(sage, in_process):
-    free = run(sage({"near": 0, "edits": 1})).explanations[0]
+    edits = {"max": 3, "kinds": "remove-edge"}
+    free = run(sage({"near": 0, "edits": edits})).explanations[0]
     given = free.origin.graph.model_dump(mode="json")
-    again, connected = (run(sage({"near": given, "edits": 1, **more})).explanations[0] for more in ({}, {"connected": True}))
+    again, connected = (
+        run(sage({"near": given, "edits": edits, **more})).explanations[0] for more in ({}, {"connected": True})
+    )
     assert (again.source, again.objective, again.graph) == (None, free.objective, free.graph)
     assert not free.graph.to_graph().is_connected()
     assert connected.graph.to_graph().is_connected()
 
 
 def test_mip_agrees_with_search_and_export_writes_the_budget(sage, cli, in_process):
-    graph = {"near": {"node_types": list("CNO"), "edges": [[0, 1]]}, "edits": {"max": 1, "kinds": ["add-edge", "retype"]}}
+    graph = {
+        "near": {"node_types": list("CNO"), "edges": [[0, 1]]},
+        "edits": {"max": 1, "kinds": ["add-edge", "retype"]},
+    }
     graph["edits"]["elements"] = ["O"]
     mip, search = (run(sage(graph, type=kind)).explanations[0] for kind in ("mip", "search"))
     assert (mip.type, mip.status, mip.changes) == ("mip", "optimal", search.changes)
     cli("export", sage(graph), "-o", "near.mps")
-    import highspy
-
     solver = highspy.Highs()
     solver.silent()
     solver.readModel("near.mps")
@@ -141,7 +156,9 @@ def test_modules_give_the_same_answer_as_their_own_forward(zoo, in_process, name
 
 def test_a_molecule_is_edited_and_its_changes_name_the_sources_atoms(zoo, in_process):
     result = run(zoo("gine", {"near": ["OC(=O)c1ccccc1", 2], "edits": {"max": 2, "elements": ["N", "Cl"]}}, top=3))
-    assert [(entry.source, entry.rank) for entry in result.explanations] == [(s, r) for s in (None, 2) for r in (1, 2, 3)]
+    assert [(entry.source, entry.rank) for entry in result.explanations] == [
+        (s, r) for s in (None, 2) for r in (1, 2, 3)
+    ]
     for entry in result.explanations:
         atoms = dict(enumerate(entry.origin.graph.node_types))
         for change in entry.changes:
@@ -176,11 +193,14 @@ def test_a_scaffold_takes_a_map_of_lists_and_files(zoo, in_process):
 
 
 def test_dropping_stereochemistry_is_told_where_it_changes_the_class(zoo, in_process):
-    import torch
-
     class Chiral(torch.nn.Module):
         def forward(self, x, batch):
-            return torch.zeros(int(batch.max()) + 1).index_add(0, batch, (x[:, 1] > 0).to(torch.get_default_dtype()))[:, None] - 0.5
+            return (
+                torch.zeros(int(batch.max()) + 1).index_add(0, batch, (x[:, 1] > 0).to(torch.get_default_dtype()))[
+                    :, None
+                ]
+                - 0.5
+            )
 
     spec = zoo("gine", {"near": ["C[C@H](N)O", "CC(N)O"], "edits": 0})
     del spec["model"]
@@ -208,7 +228,7 @@ def test_bad_graph_sources_are_refused(sage, in_process, graph, message):
 @pytest.mark.parametrize(
     ("graph", "engine", "message"),
     [
-        ({"near": 1, "edits": 1}, "auto", r"graph 1 \(.*3\) was skipped"),
+        ({"near": 1, "edits": 1}, "auto", r"graph 1 \(row 2.*was skipped"),
         ({"near": "C1CC", "edits": 1}, "auto", "not valid SMILES"),
         ({"near": "CCBr", "edits": 1}, "auto", "no column for the type 'Br'"),
         ({"near": 0, "edits": {"max": 1, "elements": "Br"}}, "auto", "cannot read the element Br"),

@@ -46,7 +46,9 @@ def network():
     rng, atoms, bonds = np.random.default_rng(0), Input("node", 9), Input("edge", 3)
     x = Activate(linear(atoms, 0.2 * rng.normal(size=(9, 6))), Tanh())
     sent = Affine([(Gather(x), rng.normal(size=(6, 6))), (bonds, 0.2 * rng.normal(size=(3, 6)))], np.zeros(6))
-    heard = Affine([(Aggregate(Activate(sent, Tanh()), "sum"), 0.3 * rng.normal(size=(6, 6))), (x, np.eye(6))], np.zeros(6))
+    heard = Affine(
+        [(Aggregate(Activate(sent, Tanh()), "sum"), 0.3 * rng.normal(size=(6, 6))), (x, np.eye(6))], np.zeros(6)
+    )
     return Network(linear(Pool(Activate(heard, Tanh()), "sum"), rng.normal(size=(6, 1))))
 
 
