@@ -35,8 +35,8 @@ def prepare(problem: Problem) -> None:
     """Compile the kernels that solving will need. No clock counts this."""
     if problem.traced and _tuned(problem):
         counting.prepare(problem)
-        if _splits(problem):
-            next(topologies(problem.space), None)
+    if problem.traced and _splits(problem):
+        next(topologies(problem.space), None)
 
 
 def estimate(problem: Problem) -> float:
@@ -105,12 +105,15 @@ def _counts(problem: Problem) -> bool:
 
 
 def _splits(problem: Problem) -> bool:
-    """With constant features each region is a single graph, which is worth it only to spare a solver attention."""
+    """Regions need features to range over, and `textbook` has none. Attention is the exception to both.
+
+    The paper has no formulation of it, and its enclosures over a whole space keep a solver busy on three nodes.
+    """
     space, features = problem.space, problem.space.features
     varied = features.alphabet_size > 1 and features.lower != features.upper
     attends = any(isinstance(operation, Attend) for operation in problem.network.operations)
     small = topology_count(space) < math.inf and size.region_size(problem) <= size.MOST_REGION_ENTRIES
-    return _tuned(problem) and space.invariant and (varied or attends) and small
+    return ((_tuned(problem) and varied) or attends) and space.invariant and small
 
 
 def _require_traced(problem: Problem) -> None:

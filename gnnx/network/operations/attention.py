@@ -15,7 +15,7 @@ from gnnx.network.operations.base import Operation, largest, summed
 from gnnx.network.operations.messages import looped
 from gnnx.network.relaxation import Cases, Envelope, Relaxation, Substituted, Topologies
 
-BINARIES = 4.0  # that a MILP would come to take for each entry, once refined
+BINARIES = 25.0  # for each entry: a MILP must be refined many times over, so halving a box is nearly always quicker
 
 
 class Attend(Operation):

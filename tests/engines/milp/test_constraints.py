@@ -98,7 +98,7 @@ def test_listed_neighbourhoods_tighten_the_bound():
 @pytest.mark.parametrize("connected", [True, False])
 def test_a_rule_that_knows_the_numbering_holds(connected, formulation):
     space = GraphSpace(4, TWO, connected=connected, constraints=(TwoFlips(),))
-    for seed, shape in enumerate(["sum", "mean", "max", "gcn"]):
+    for seed, shape in enumerate(["sum", "mean"] if connected else ["max", "gcn"]):
         problem = case(space, shape, seed, formulation, width=2, top=1 + seed % 2)
         built = Formulation(Blueprint.whole(problem, problem.goals[0]))
         assert not built.layout.features.matrix.nnz

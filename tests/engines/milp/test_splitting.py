@@ -5,12 +5,13 @@ import pytest
 
 from gnnx.clock import Clock
 from gnnx.engines.ledger import Ledger
-from gnnx.engines.milp import splitting, symmetry
+from gnnx.engines.milp import engine, splitting, symmetry
 from gnnx.engines.milp.topologies import topologies
 from gnnx.engines.problem import tolerance
+from gnnx.engines.simplify import simplified
 from gnnx.graphs.graph import Graph
 from gnnx.graphs.isomorphism import isomorphic
-from gnnx.graphs.space import GraphSpace
+from gnnx.graphs.space import Features, GraphSpace
 from tests.support.brute import all_graphs, assert_proved, ranking
 from tests.support.cases import ALL_SHAPES, ALL_SPACES, ONE, REAL, case
 from tests.support.networks import random_graphs
@@ -75,9 +76,17 @@ def test_splitting_agrees_with_brute_force(name, way, monkeypatch):
 
 @pytest.mark.parametrize("shape", ["sum", "mean", "max", "gcn", "elu", "attention"])
 def test_continuous_optimum_is_proved_and_beats_sampling(shape):
-    space = GraphSpace(3 - (shape == "attention"), REAL)
+    space = GraphSpace(3, Features("continuous", (0.0,), (1.0,)) if shape == "attention" else REAL)
     problem = case(space, shape, width=2)
     graphs = filter(space.contains, map(Graph, *random_graphs(space, 500, np.random.default_rng(0))))
     sampled = max(problem.score(problem.goals[0], graph) for graph in graphs)
     standing = split(problem, sampled).standing
     assert standing.bound(1) - standing.value(1) <= tolerance(standing.value(1))
+
+
+@pytest.mark.parametrize("formulation", ["auto", "textbook"])
+def test_the_engine_proves_two_layers_of_attention(formulation):
+    problem = simplified(case(ALL_SPACES["directed"], "attention", 0, formulation, width=4))
+    ledger = Ledger(problem, problem.goals[0])
+    engine.solve(problem, ledger, Clock())
+    assert_proved(ledger)
