@@ -13,7 +13,7 @@ from gnnx.graphs.graph import Bools, Floats
 from gnnx.linear.expression import Linear
 from gnnx.linear.interval import Interval
 from gnnx.network.enclosure import Enclosure
-from gnnx.network.encoding import ENCLOSURE, UNIT, Bounded, Encoding
+from gnnx.network.encoding import ENCLOSURE, UNIT, Bounded, MilpBuilder
 from gnnx.network.relaxation import Lines
 
 TINY = 1e-300
@@ -39,7 +39,7 @@ class Activation(ABC):
         """Every z at which `f(z) - slope * z` can turn. Further points do no harm."""
 
     @abstractmethod
-    def encode(self, milp: Encoding, z: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, z: Bounded) -> Linear:
         """The function of some pre-activations."""
 
     def image(self, z: Interval) -> Interval:
@@ -87,7 +87,7 @@ class Rectifier(Activation):
         """CROWN's: the function is convex, so its chord is above it, and below is the branch that covers more of z."""
         return np.where(z.upper > -z.lower, 1.0, self.slope), super().slopes(z)[1]
 
-    def encode(self, milp: Encoding, z: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, z: Bounded) -> Linear:
         """Big-M. For l <= z <= u, a binary b says which of z's two parts may be positive:
 
             z = p - n        0 <= p <= u b        0 <= n <= -l (1 - b)        f(z) = p - slope * n
@@ -117,7 +117,7 @@ class Smooth(Activation):
     @abstractmethod
     def derivative(self, x: Floats) -> Floats: ...
 
-    def encode(self, milp: Encoding, z: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, z: Bounded) -> Linear:
         return Enclosure(milp, self, z).after.reshape(*z.value.shape)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from gnnx.graphs.graph import Bools, Floats, Ints
 from gnnx.linear.expression import Linear
 from gnnx.linear.interval import Interval
-from gnnx.network.encoding import Bounded, Encoding
+from gnnx.network.encoding import Bounded, MilpBuilder
 
 if TYPE_CHECKING:
     from gnnx.network.activations import Smooth
@@ -75,7 +75,7 @@ class Enclosure:
     `after`.
     """
 
-    def __init__(self, milp: Encoding, curve: "Smooth", x: Bounded, gate: Linear | None = None) -> None:
+    def __init__(self, milp: MilpBuilder, curve: "Smooth", x: Bounded, gate: Linear | None = None) -> None:
         program, self.before = milp.program, x.value.reshape(-1)
         span = Interval(x.span.lower.ravel(), x.span.upper.ravel())
         self.span = Interval(np.minimum(span.lower, curve.highest), np.minimum(span.upper, curve.highest))

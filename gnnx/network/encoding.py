@@ -72,7 +72,7 @@ class GraphVariables(Protocol):
 
 
 @dataclass(eq=False)
-class Encoding:
+class MilpBuilder:
     """A MILP on its way through a network. Unless `tuned`, it is the paper's: every ReLU takes a binary.
 
     `knots` are the refined knots of some of the `enclosures`, by position. `outflow` gives the sum of all that each

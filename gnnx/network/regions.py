@@ -25,7 +25,7 @@ Directions = dict[Operation, Floats]
 """Linear functions of a region's values, as coefficients of shape (region, row, function, column)."""
 
 
-class Moves:
+class FeatureSteps:
     """The features of regions, as `start` plus at most one of each group's `steps`, or any mixture of such points.
 
     An attribute that varies is a group of one step. A node's open labels are a group, with a step from the first to
@@ -87,7 +87,7 @@ class RegionBounds:
         labels = [0 * r.surely if r.edge_labels is None else r.edge_labels.argmax(axis=2) for r in regions]
         self._topologies = Topologies(adjacency, np.stack(labels))
         box = Interval(np.stack([region.lower for region in regions]), np.stack([region.upper for region in regions]))
-        self._moves = Moves(space.features, box)
+        self._moves = FeatureSteps(space.features, box)
         self.binaries = np.zeros(len(regions))
         self.spans: Spans = {}
         self.sizes: dict[Operation, Floats] = {}

@@ -15,7 +15,7 @@ from gnnx.linear.interval import ROUNDING, Interval
 from gnnx.linear.program import Program
 from gnnx.network.activations import Smooth
 from gnnx.network.bounds import SpaceBounds
-from gnnx.network.encoding import Bounded, Encoding
+from gnnx.network.encoding import Bounded, MilpBuilder
 from gnnx.network.goal import Goal
 from gnnx.network.intervals import Spans, propagate
 from gnnx.network.operations import Activate, Affine, Input, Operation, Rowwise
@@ -102,7 +102,7 @@ class Formulation:
         self._table = table
         possible = table.rows if table else bounds.degrees if bounds else None
         self.layout = Layout(self.program, space, blueprint.region, blueprint.tuned, possible)
-        self._milp = Encoding(self.program, self.layout, blueprint.tuned, knots or {}, self._outflow)
+        self._milp = MilpBuilder(self.program, self.layout, blueprint.tuned, knots or {}, self._outflow)
         self.enclosures = self._milp.enclosures
         self._values: dict[Operation, Bounded] = {}
         for operation in self._needed():

@@ -31,18 +31,18 @@ MOST_BATCH = 128
 
 
 @dataclass(eq=False, slots=True)
-class Branch:
+class OpenRegion:
     """A region and what is known of it. `credit` is how many more halvings within it come before its MILP."""
 
     topology: Topology
     region: GraphBox
-    parent: "Branch | None"
+    parent: "OpenRegion | None"
     bound: float = math.inf
     credit: float = math.inf
     cut: tuple[int, tuple[int, ...]] = (0, ())  # the node to halve at, and its column or its labels in order
 
-    def lineage(self) -> Iterator["Branch"]:
-        branch: Branch | None = self
+    def lineage(self) -> Iterator["OpenRegion"]:
+        branch: OpenRegion | None = self
         while branch is not None:
             yield branch
             branch = branch.parent
@@ -57,7 +57,7 @@ class InputSplitting:
     def __init__(self, problem: Problem, ledger: Ledger, clock: Clock) -> None:
         self.problem, self.ledger, self.clock = problem, ledger, clock
         self._features, self._attributes = problem.space.features, problem.space.features.attributes
-        self._open: list[tuple[float, int, Branch]] = []
+        self._open: list[tuple[float, int, OpenRegion]] = []
         self._closed = -math.inf  # the highest bound of a region that has been put aside
         self._arrivals = itertools.count()
         self._batch = int(np.clip(BATCH_ENTRIES // size.region_size(problem), 2, MOST_BATCH))
@@ -65,7 +65,9 @@ class InputSplitting:
         self._credit = (0.1 + 1e-5 * entries) / region_seconds(problem) if entries <= size.MOST_ENTRIES else math.inf
 
     def run(self) -> None:
-        roots = (Branch(shape, region, None) for shape in topologies(self.problem.space) if (region := shape.root()))
+        roots = (
+            OpenRegion(shape, region, None) for shape in topologies(self.problem.space) if (region := shape.root())
+        )
         while batch := list(itertools.islice(roots, self._batch)):
             if self.clock.expired:
                 return
@@ -83,7 +85,7 @@ class InputSplitting:
         self.ledger.prove_rest(max(self._closed, in_hand, self._top))
 
     def _step(self) -> None:
-        halves: list[Branch] = []
+        halves: list[OpenRegion] = []
         due = None
         while self._open and len(halves) < self._batch and due is None:
             branch = heapq.heappop(self._open)[2]
@@ -93,7 +95,7 @@ class InputSplitting:
                 self._keep(branch, bound)
                 continue
             regions = (branch.topology.region(*half) for half in self._halves(branch))
-            halves += [Branch(branch.topology, region, branch, bound) for region in regions if region]
+            halves += [OpenRegion(branch.topology, region, branch, bound) for region in regions if region]
             for member in lineage:
                 member.credit -= 1
                 due = member if member.credit < 0 else due
@@ -105,7 +107,7 @@ class InputSplitting:
             self._closed = max(self._closed, self._open[MOST_OPEN // 2][2].bound)
             del self._open[MOST_OPEN // 2 :]
 
-    def _solve(self, branch: Branch) -> None:
+    def _solve(self, branch: OpenRegion) -> None:
         """Bound a region by its MILP. If that leaves a gap, its halves go on, and their big-Ms are smaller."""
         problem, ledger = self.problem, self.ledger
         within = [(-key, branch in entry.lineage()) for key, _, entry in self._open]
@@ -119,14 +121,14 @@ class InputSplitting:
             branch.bound = min(branch.bound, Rounds(blueprint, ledger, self.clock, report).run())
         branch.credit = math.inf
 
-    def _keep(self, branch: Branch, bound: float) -> None:
+    def _keep(self, branch: OpenRegion, bound: float) -> None:
         branch.bound = bound
         if bound > self.ledger.cutoff:
             heapq.heappush(self._open, (-bound, -next(self._arrivals), branch))
         else:
             self._closed = max(self._closed, bound)
 
-    def _admit(self, batch: Sequence[Branch]) -> None:
+    def _admit(self, batch: Sequence[OpenRegion]) -> None:
         """Bound some regions, and keep those that still matter."""
         self.ledger.count(len(batch), open=len(self._open))
         narrow = [self._graphs(branch.region) <= (HANDFUL if branch.parent else 1) for branch in batch]
@@ -143,7 +145,7 @@ class InputSplitting:
             branch.cut = self._cut(branch.region, slopes[place], blame[place])
             self._keep(branch, min(float(bounds[place]), branch.bound))
 
-    def _try(self, points: Sequence[tuple[Branch, Floats]]) -> float:
+    def _try(self, points: Sequence[tuple[OpenRegion, Floats]]) -> float:
         """Offer those of these graphs that matter, and return the best value among the others."""
         if points:
             shapes = [branch.topology.graph for branch, _ in points]
@@ -194,7 +196,7 @@ class InputSplitting:
         left = np.flatnonzero(region.upper[node] * ~self._attributes)
         return int(node), tuple(left[np.argsort(slopes[node, left], kind="stable")].tolist())
 
-    def _halves(self, branch: Branch) -> list[tuple[Floats, Floats]]:
+    def _halves(self, branch: OpenRegion) -> list[tuple[Floats, Floats]]:
         (node, columns), lower, upper = branch.cut, branch.region.lower, branch.region.upper
         if not self._attributes[columns[0]]:
             first, second = upper.copy(), upper.copy()

@@ -10,7 +10,7 @@ from gnnx.linear.expression import Linear
 from gnnx.linear.interval import Interval
 from gnnx.network.activations import TINY, Rectifier, Smooth
 from gnnx.network.enclosure import ERROR, Enclosure
-from gnnx.network.encoding import ENCLOSURE, PRODUCT, UNIT, Bounded, Counts, Encoding
+from gnnx.network.encoding import ENCLOSURE, PRODUCT, UNIT, Bounded, Counts, MilpBuilder
 from gnnx.network.operations.base import Operation, largest, summed
 from gnnx.network.operations.messages import looped
 from gnnx.network.relaxation import Cases, Envelope, Relaxation, Substituted, Topologies
@@ -62,7 +62,7 @@ class Attend(Operation):
     def relax(self, topologies: Topologies, *spans: Interval) -> Relaxation:
         return MeanValueForm(self, topologies.hears | np.eye(topologies.hears.shape[1], dtype=bool), *spans)
 
-    def encode(self, milp: Encoding, *inputs: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, *inputs: Bounded) -> Linear:
         """With scores e_i on the arcs into a node, gates g_i and one more variable L, the softmax is
 
             a_i = g_i exp(e_i - L)        sum(a_i) = 1
@@ -201,7 +201,7 @@ class Exp(Smooth):
         return [np.log(np.maximum(slope, TINY))]
 
 
-def _less_log_sum(milp: Encoding, scores: Bounded, gates: Linear, receivers: Ints) -> Bounded:
+def _less_log_sum(milp: MilpBuilder, scores: Bounded, gates: Linear, receivers: Ints) -> Bounded:
     """e_i - L, where L is least with only the arcs that are sure, and greatest with all."""
     nodes, (value, span) = milp.graph.space.nodes, scores
 
@@ -228,7 +228,7 @@ class Shares(Enclosure):
     They are exact where a is at a knot, so the knots that refine exp refine the products too.
     """
 
-    def __init__(self, milp: Encoding, exponents: Bounded, gates: Linear, x: Bounded) -> None:
+    def __init__(self, milp: MilpBuilder, exponents: Bounded, gates: Linear, x: Bounded) -> None:
         super().__init__(milp, Exp(), exponents, gates)
         program, unit, count = milp.program, self.chain.unit, len(self.knots)
         self.x = x.value.reshape(count, -1)

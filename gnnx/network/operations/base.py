@@ -11,7 +11,7 @@ from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Floats, Ints
 from gnnx.linear.expression import Linear
 from gnnx.linear.interval import Interval
-from gnnx.network.encoding import Bounded, Counts, Encoding
+from gnnx.network.encoding import Bounded, Counts, MilpBuilder
 from gnnx.network.relaxation import Cases, Relaxation, Substituted, Support, Topologies
 
 Level = Literal["node", "edge", "graph"]
@@ -59,7 +59,7 @@ class Operation(ABC):
         """Its relaxation on fixed topologies, where ranges have the shape (region, row, column)."""
 
     @abstractmethod
-    def encode(self, milp: Encoding, *inputs: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, *inputs: Bounded) -> Linear:
         """Add its variables and rows to a MILP, and return its value there."""
 
     def entries(self, counts: Counts) -> int:

@@ -8,7 +8,7 @@ from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Bools, Floats
 from gnnx.linear.expression import Linear
 from gnnx.linear.interval import Interval
-from gnnx.network.encoding import PART, UNIT, Bounded, Counts, Encoding
+from gnnx.network.encoding import PART, UNIT, Bounded, Counts, MilpBuilder
 from gnnx.network.operations.base import Operation, Rowwise
 from gnnx.network.relaxation import Cases, Envelope, Relaxation, Substituted, Topologies
 
@@ -66,7 +66,7 @@ class Input(Operation):
         rows = np.eye(self.width)[np.take_along_axis(labels, topologies.slots, axis=1)]
         return Boxed(Interval(rows, rows))
 
-    def encode(self, milp: Encoding, *inputs: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, *inputs: Bounded) -> Linear:
         """An arc that is not there counts as having the first label, so that edge values stay in their ranges."""
         graph = milp.graph
         if self.level == "node":
@@ -97,7 +97,7 @@ class Degree(Operation):
         rows = self.table[np.minimum(topologies.hears.sum(axis=2), len(self.table) - 1)]
         return Boxed(Interval(rows, rows))
 
-    def encode(self, milp: Encoding, *inputs: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, *inputs: Bounded) -> Linear:
         """Linear in the binaries that pick each node's degree."""
         picks, degrees = milp.graph.degrees
         return picks.times(self.table[np.minimum(degrees, len(self.table) - 1)])
@@ -130,7 +130,7 @@ class Embed(Rowwise):
         boxed.binaries = reached & (reached.sum(axis=-1, keepdims=True) > 1)
         return boxed
 
-    def encode(self, milp: Encoding, *inputs: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, *inputs: Bounded) -> Linear:
         """A binary p_i for each row in reach, with sum(p_i) = 1 and |x - sum(i p_i)| <= 1/2."""
         (x, span), rows = inputs[0], np.arange(len(self.table))
         index, program = x[:, self.column], milp.program

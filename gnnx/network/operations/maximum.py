@@ -5,7 +5,7 @@ import numpy as np
 from gnnx.graphs.graph import Bools, Floats, Ints
 from gnnx.linear.expression import Linear
 from gnnx.linear.interval import Interval
-from gnnx.network.encoding import Bounded, Encoding
+from gnnx.network.encoding import Bounded, MilpBuilder
 from gnnx.network.operations.base import largest
 from gnnx.network.relaxation import Envelope, Relaxation, Substituted
 
@@ -54,7 +54,7 @@ class Maximum(Relaxation):
         return np.einsum("bvuc,buc->bvc", self.below + self.above, sizes[0]) + np.abs(self.offset)
 
 
-def encode_maximum(milp: Encoding, rows: Bounded, groups: Ints, present: Linear, filled: Linear) -> Linear:
+def encode_maximum(milp: MilpBuilder, rows: Bounded, groups: Ints, present: Linear, filled: Linear) -> Linear:
     """y for each group, over its rows x_i in [l_i, u_i] that are `present` (g_i). `filled` says whether any is.
 
     With y in [L, U], binaries w_i pick the winner, unless a row is sure to lose:

@@ -8,7 +8,7 @@ from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Floats, Ints
 from gnnx.linear.expression import Linear
 from gnnx.linear.interval import Interval
-from gnnx.network.encoding import PART, PRODUCT, Bounded, Counts, Encoding
+from gnnx.network.encoding import PART, PRODUCT, Bounded, Counts, MilpBuilder
 from gnnx.network.operations.base import Operation, largest, summed
 from gnnx.network.operations.inputs import Input
 from gnnx.network.operations.maximum import Maximum, encode_maximum, split_maximum
@@ -44,7 +44,7 @@ class Gather(Operation):
     def relax(self, topologies: Topologies, *spans: Interval) -> Relaxation:
         return Mixing(topologies.ends(self.end == "target").astype(np.float64), spans[0])
 
-    def encode(self, milp: Encoding, *inputs: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, *inputs: Bounded) -> Linear:
         return inputs[0].value[milp.graph.pairs[self.end == "target"]]
 
 
@@ -110,7 +110,7 @@ class Aggregate(Operation):
         divisors = {"sum": 1.0, "mean": count, "gcn": np.sqrt(count * count.swapaxes(1, 2))}
         return Mixing(hears / divisors[self.how], spans[0])
 
-    def encode(self, milp: Encoding, *inputs: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, *inputs: Bounded) -> Linear:
         """Each message is the product of a gate and a row. Binaries that pick a node's degree pick its divisor."""
         graph, (senders, receivers) = milp.graph, milp.graph.pairs
         if self.how == "gcn":
@@ -133,7 +133,7 @@ class Aggregate(Operation):
         rescalings = {"mean": 1, "gcn": 2}.get(self.how, 0)
         return self.width * (PRODUCT * counts.arcs + PART * counts.rows * counts.degrees * rescalings)
 
-    def _conserve(self, milp: Encoding, sent: Linear) -> None:
+    def _conserve(self, milp: MilpBuilder, sent: Linear) -> None:
         """Rows that the products imply only at whole gates: an arc carries one label, and a node sends its outflow."""
         graph, (source,) = milp.graph, self.sources
         if isinstance(source, Input) and graph.space.features.labels:
@@ -142,14 +142,14 @@ class Aggregate(Operation):
             milp.program.equal(sent.grouped(graph.pairs[0], graph.space.nodes), outflow)
 
 
-def _received(milp: Encoding, sent: Linear, each: Interval) -> Linear:
+def _received(milp: MilpBuilder, sent: Linear, each: Interval) -> Linear:
     """Each node's sum of the messages on its arcs, which lie in `each` if the arc is there."""
     box, each = milp.graph.box, each.padded()
     span = Interval(-box.most_received(-each.lower), box.most_received(each.upper))
     return milp.shortened("sum", Bounded(sent.grouped(milp.graph.pairs[1], len(box.maybe)), span))
 
 
-def _normalised(milp: Encoding, x: Bounded) -> Linear:
+def _normalised(milp: MilpBuilder, x: Bounded) -> Linear:
     """GCN's sum: a row is scaled by 1 / sqrt(d) as it is sent, and again as it is received."""
     (picks, sizes), (senders, receivers) = milp.graph.looped_degrees, milp.graph.pairs
     factors: Floats = 1 / np.sqrt(sizes)

@@ -10,7 +10,7 @@ from gnnx.graphs.graph import Floats
 from gnnx.linear.expression import Linear
 from gnnx.linear.interval import Interval, times
 from gnnx.network.activations import Activation, Rectifier
-from gnnx.network.encoding import Bounded, Counts, Encoding
+from gnnx.network.encoding import Bounded, Counts, MilpBuilder
 from gnnx.network.operations.base import Operation, Rowwise
 from gnnx.network.relaxation import Cases, Envelope, Relaxation, Substituted
 
@@ -40,7 +40,7 @@ class Affine(Rowwise):
     def relax_rows(self, *spans: Interval, alike: bool = False) -> Relaxation:
         return AffineMap(self, spans)
 
-    def encode(self, milp: Encoding, *inputs: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, *inputs: Bounded) -> Linear:
         return reduce(plus, (x.value.times(weight) for x, weight in zip(inputs, self.weights, strict=True))) + self.bias
 
     def entries(self, counts: Counts) -> int:
@@ -100,7 +100,7 @@ class Activate(Rowwise):
     def relax_rows(self, *spans: Interval, alike: bool = False) -> Relaxation:
         return self.function.lines(spans[0], spans[0].overall if alike else None)
 
-    def encode(self, milp: Encoding, *inputs: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, *inputs: Bounded) -> Linear:
         return self.function.encode(milp, inputs[0])
 
     def entries(self, counts: Counts) -> int:

@@ -8,7 +8,7 @@ from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Floats
 from gnnx.linear.expression import Linear
 from gnnx.linear.interval import Interval
-from gnnx.network.encoding import PRODUCT, Bounded, Counts, Encoding
+from gnnx.network.encoding import PRODUCT, Bounded, Counts, MilpBuilder
 from gnnx.network.operations.base import Operation, largest, summed
 from gnnx.network.operations.maximum import Maximum, encode_maximum, split_maximum
 from gnnx.network.relaxation import Cases, Mixing, Relaxation, Substituted, Support, Topologies
@@ -63,7 +63,7 @@ class Pool(Operation):
             return Maximum(everyone, spans[0])
         return Mixing(everyone * (self.factor(everyone.shape[2]) / everyone.shape[2]), spans[0])
 
-    def encode(self, milp: Encoding, *inputs: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, *inputs: Bounded) -> Linear:
         nodes = milp.graph.space.nodes
         if self.how != "max":
             return inputs[0].value.sum(axis=0).reshape(1, -1) * (self.factor(nodes) / nodes)
@@ -95,5 +95,5 @@ class Broadcast(Operation):
     def relax(self, topologies: Topologies, *spans: Interval) -> Relaxation:
         return Mixing(np.ones((*topologies.adjacency.shape[:2], 1)), spans[0])
 
-    def encode(self, milp: Encoding, *inputs: Bounded) -> Linear:
+    def encode(self, milp: MilpBuilder, *inputs: Bounded) -> Linear:
         return inputs[0].value[np.zeros(milp.graph.space.nodes, dtype=np.int64)]
