@@ -64,7 +64,7 @@ class CountingModel:
         groups, ranges = np.array(list(subproblem.counts)), np.array(list(subproblem.counts.values()))
         inside = (self.scheme.groups[:, self.hoods.centre] == groups[:, None, None]).any(axis=1)
         limited = (ranges != (0, self.nodes)).any(axis=1)
-        self._blocks.append(({0: inside[limited]}, *ranges[limited].T))
+        self._blocks.append(({0: inside[limited]}, ranges[limited, 0], ranges[limited, 1]))
 
     def _edges(self) -> None:
         """Edges between two colours are seen alike from both, and those within a colour have two ends."""

@@ -104,9 +104,9 @@ def _in_own_labels(space: GraphSpace, environments: Environments) -> Iterator[En
         return [(label, ring) for label, each in enumerate(own) if each == name and ring in sizes]
 
     for centre, arms in environments.allowed:
-        options = [itertools.product(edges(*edge), nodes(*end)) for edge, end in arms]
-        for own, *chosen in itertools.product(nodes(*centre), *options):
-            yield own, tuple(sorted(chosen))
+        options = [list(itertools.product(edges(*edge), nodes(*end))) for edge, end in arms]
+        for own in nodes(*centre):
+            yield from ((own, tuple(sorted(chosen))) for chosen in itertools.product(*options))
 
 
 def _atoms(space: GraphSpace, environments: Environments) -> list[tuple[int, bool]]:

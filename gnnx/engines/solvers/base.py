@@ -37,7 +37,7 @@ class Request:
     cutoff: float = -math.inf
     gap: float = 1e-6
     careful: bool = False
-    on_solution: Callable[[Floats], None] = lambda values: None
+    on_solution: Callable[[Floats], object] = lambda values: None
     on_state: Callable[[SolverState], None] = lambda state: None
     stop: Callable[[], bool] = lambda: False
 
