@@ -91,7 +91,7 @@ class Architecture:
 
     @property
     def widest(self) -> int:
-        return max([self.ends.nodes.width, *(each.width for block in self.blocks for each in (block, *block.mlp))])
+        return max([self.ends.nodes.width, *(each.width for b in self.blocks for each in (b.finish, *b.mlp))])
 
     @cached_property
     def shapes(self) -> Shapes:

@@ -24,8 +24,8 @@ def lower(architecture: Architecture, weights: Weights) -> Network:
     """The network that computes what the model does in eval mode. A single logit z becomes [0, z]."""
     edges: Operation = ops.Input("edge", architecture.ends.edges.width)
     if architecture.edge_encoder:
-        edges = _Lowering(weights, edges).block(architecture.edge_encoder, edges)
-    lowering = _Lowering(weights, edges)
+        edges = _BlockLowering(weights, edges).block(architecture.edge_encoder, edges)
+    lowering = _BlockLowering(weights, edges)
     states: list[Operation] = [ops.Input("node", architecture.ends.nodes.width)]
     for part in architecture.body:
         states.append(_jumped(part, states) if isinstance(part, Jump) else lowering.block(part, states[-1]))
@@ -49,7 +49,7 @@ def blank_network(spec: ModelSpec, dataset: Dataset, inputs: int | None = None) 
     )
 
 
-class _Lowering:
+class _BlockLowering:
     def __init__(self, weights: Weights, edges: Operation) -> None:
         self.weights, self.edges = weights, edges
 

@@ -80,8 +80,8 @@ def _without_ending(module: SavedModule, blocks: tuple[Block, ...]) -> list[Save
             trouble = f"{norm.name} does not directly follow {last.linear.name}" if last.early else ""
             last, parts = replace(last, norm=None), [replace(norm, trouble=trouble)]
     inner = any(block.mlp and block.mlp[-1].act == "prelu" for block in blocks) or (last.norm and last.early)
-    if last.prelu and not inner and any(block.finish.act == "prelu" for block in blocks):
-        last, parts = replace(last, prelu=None), [*parts, last.prelu]
+    if (prelu := last.prelu) and not inner and any(block.finish.act == "prelu" for block in blocks):
+        last, parts = replace(last, prelu=None), [*parts, prelu]
     return [replace(module, mlp=(*module.mlp[:-1], last)), *parts]
 
 
