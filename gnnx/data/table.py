@@ -19,6 +19,14 @@ SMILES_COLUMNS = ("smiles", "canonical_smiles", "smi", "mol")
 LABEL_COLUMNS = ("label", "class", "target", "y")
 
 
+class UnnamedLabelError(SpecError):
+    """Several columns could hold the label."""
+
+    def __init__(self, message: str, candidates: list[str]) -> None:
+        super().__init__(message, ("dataset",))
+        self.candidates = candidates
+
+
 @dataclass(frozen=True)
 class Header:
     """The names of a file's columns or properties. `where` starts a message about them."""
@@ -48,7 +56,7 @@ class Header:
         likely = [i for i in others if plain(self.names[i]) in LABEL_COLUMNS] or others
         if len(likely) != 1:
             message = f"Set dataset.label to the {self.noun} that holds the label. {self.where} has"
-            raise SpecError(f"{message} {self._listed(smiles)}", ("dataset",))
+            raise UnnamedLabelError(f"{message} {self._listed(smiles)}", [self.names[i] for i in likely])
         return likely[0]
 
     def name(self, spec: DatasetSpec, label: int) -> int | None:

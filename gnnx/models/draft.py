@@ -7,8 +7,6 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from gnnx.data.dataset import Dataset
-from gnnx.data.labels import is_number
-from gnnx.data.load import load_dataset
 from gnnx.data.logits import TOLERANCE, read_logits
 from gnnx.errors import InputError, SpecError, UsageError
 from gnnx.events import Emit, silent
@@ -16,12 +14,12 @@ from gnnx.models.architecture import ModelEnds
 from gnnx.models.blocks import InputColumns
 from gnnx.models.checkpoint import read_checkpoint
 from gnnx.models.drafting.chains import Entry, LayerGuess, guesses
-from gnnx.models.drafting.sections import data_source, dataset_section, explain_section, relative, written
+from gnnx.models.drafting.readings import GRAPH_FEATURES, MOLECULE_FEATURES, plain_reading, read_data
+from gnnx.models.drafting.sections import dataset_section, explain_section, relative, written
 from gnnx.models.drafting.trials import LogitTrials, Settlement, loaded
 from gnnx.models.recognition import SavedModel
 from gnnx.models.saved import listed
 from gnnx.spec import limits
-from gnnx.spec.dataset import DatasetSpec
 from gnnx.spec.model import OutputSpec
 
 GUESSED = """\
@@ -44,15 +42,6 @@ ONE_HOT = """\
   node_types: {names}
 """
 CONSTANT = "  # CONFIRM: the model has one input column, taken to be the constant 1.\n"
-GRAPH_FEATURES: list[Entry] = [
-    {"features": each} for each in ("attributes", ["attributes", "labels"], ["labels", "attributes"])
-]
-MOLECULE_FEATURES: list[Entry] = [
-    {"features": "pyg"},
-    {"features": "ogb"},
-    {"hydrogens": "written"},
-    {"hydrogens": "all"},
-]
 
 
 @dataclass(frozen=True)
@@ -99,6 +88,8 @@ def draft_spec(
         return Draft(f"{GUESSED}{head}{_guessed(reading.guesses[0])}{tail}")
     tail += f"\nexpect:\n  logits: {relative(logits, spec_path)}\n"
     remarks = list(_remarks(settlement, len(reading.dataset)))
+    if label := reading.options.get("label"):
+        remarks.append(f"Not settled: dataset.label, where {label!r} is only the last column that could be it.")
     if not settlement.agreement.holds:
         return Draft(f"{GUESSED}{head}{_guessed(settlement.guess)}{tail}", remarks)
     return Draft(f"{SETTLED}{head}{_layers(settlement.guess, _doubts(settlement))}{tail}", remarks, settled=True)
@@ -126,26 +117,21 @@ def _made_up(word: str, count: int) -> str:
 
 def _readings(saved: SavedModel, chains: list[LayerGuess], data: Path, checked: bool, emit: Emit) -> Iterator[_Reading]:
     """Each way to read the data that the weights can take: at least one. `checked` says that logits will judge."""
-
-    def load(options: Entry) -> Dataset:
-        return load_dataset(DatasetSpec.model_validate(data_source(data) | options), 0, emit)
-
-    task: Entry = {}
-    plain = load(task)
-    if len(plain.classes) > max(2, chains[0].units) and all(map(is_number, plain.classes)):
-        plain = load(task := {"task": "regression"})
+    keys, plain = plain_reading(data, max(2, chains[0].units), emit)
     errors: list[InputError | SpecError] = []
     variants = [{}, *(MOLECULE_FEATURES if plain.is_molecular else GRAPH_FEATURES)]
     if not plain.is_molecular and (checked or not plain.node_types):  # degrees fit any width, so that proves nothing
         variants.append({"features": "degree"})
     for options in variants:
         try:
-            dataset = (load(task | options) if options else plain).with_degree_width(chains[0].inputs)
+            dataset = (read_data(data, keys | options, silent) if options else plain).with_degree_width(
+                chains[0].inputs
+            )
             fitting = _fitting(saved, chains, ModelEnds.of(dataset))
         except (InputError, SpecError) as error:
             errors.append(error)
         else:
-            yield _Reading(task | options, dataset, fitting)
+            yield _Reading(keys | options, dataset, fitting)
     if len(errors) == len(variants):
         raise InputError(
             f"{errors[0]}\nNo way to read {data} fits these weights. Draft without --data, then give "

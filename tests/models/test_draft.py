@@ -158,3 +158,13 @@ def test_data_alone_names_the_columns_and_data_that_cannot_fit_is_refused(shared
         draft_spec(weights, path, shared / "data/tu/PTC_MR")
     with pytest.raises(UsageError, match="--data"):
         draft_spec(weights, path, logits=tmp_path / "logits.csv")
+
+
+def test_a_table_with_many_columns_gives_a_regression_on_the_last(shared, tmp_path):
+    (tmp_path / "esol.csv").write_text("\n".join((shared / "data/tables/ESOL.csv").read_text().splitlines()[:30]))
+    torch.save(Plain(conv=pyg.GCNConv(9, 4), fc=nn.Linear(4, 1)).state_dict(), tmp_path / "w.pt")
+    text = draft_spec(tmp_path / "w.pt", tmp_path / "spec.yaml", tmp_path / "esol.csv").text
+    (tmp_path / "spec.yaml").write_text(text, encoding="utf-8")
+    dataset = load_spec(tmp_path / "spec.yaml").dataset
+    assert (dataset.task, dataset.features) == ("regression", "pyg") and dataset.label.startswith("measured")
+    assert "CONFIRM: the column" in text

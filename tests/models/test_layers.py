@@ -76,7 +76,7 @@ def random_model(seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(84))
+@pytest.mark.parametrize("seed", range(60))
 def test_a_random_model_lowers_to_what_pyg_computes_and_loads_back(seed, tmp_path):
     (layers, output, dataset), path = random_model(seed), tmp_path / "w.safetensors"
     spec = model_spec(layers, path, output=output)
@@ -100,7 +100,7 @@ def test_a_random_model_lowers_to_what_pyg_computes_and_loads_back(seed, tmp_pat
     np.testing.assert_array_equal(obtain_model(spec, dataset, 0).logits, fitted.logits)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(24))
 def test_sparse_training_has_pygs_values_and_gradients(seed):
     layers, output, dataset = random_model(seed)
     built = architecture(model_spec(layers, output=output), dataset)

@@ -12,6 +12,7 @@ from gnnx.spec.dataset import BUILT_IN_CLASSES
 
 MOLECULE_SIZE = 8
 SPARSE_DEGREE = 3  # above this mean degree, a ring system is most of a graph
+GUESSED_KEYS = {"label": "  # CONFIRM: the column that the model predicts"}
 TEXT_KEYS = ("prefix", "norm_prefix", "act_prefix", "edge_prefix")
 
 
@@ -26,7 +27,7 @@ def dataset_section(
     """`options` are the further keys with which the dataset was read, such as `features`."""
     built_in = "name" in data_source(data_path)
     lines = [f"name: {data_path}" if built_in else f"path: {relative(data_path, spec_path)}"]
-    lines += [f"{key}: {written(value)}" for key, value in (options or {}).items()]
+    lines += [f"{key}: {written(value)}{GUESSED_KEYS.get(key, '')}" for key, value in (options or {}).items()]
     if dataset.classes and not built_in:
         lines.append(f"classes: {written(dataset.classes)}  # the sorted labels, as the logits are; rename them freely")
     if dataset.type_columns is not None and not built_in:
