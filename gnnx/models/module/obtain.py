@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import get_args
 
 import numpy as np
@@ -18,8 +19,9 @@ from gnnx.models.isolation import isolated
 from gnnx.models.module.building import Built, build
 from gnnx.models.module.calling import Convention, Together
 from gnnx.models.module.invariance import BATCH, Invariance
-from gnnx.models.module.probing import probe
+from gnnx.models.module.probing import ColumnsError, probe
 from gnnx.models.module.scorer import ModuleScorer
+from gnnx.models.module.screening import searcher
 from gnnx.models.samples import Samples
 from gnnx.models.tracing.tracer import Tracer
 from gnnx.spec.model import ModelSpec
@@ -63,6 +65,7 @@ def obtain_module(
         invariant_on=Invariance(scorer, samples).holds_on,
         shifted=tracer is not None and tracer.shifted,
         code_hash=built.code_hash,
+        searcher=cache(lambda device: searcher(scorer, samples, device)),
     )
 
 
@@ -87,6 +90,8 @@ def _fitting(
         samples = Samples.of(candidate)
         try:
             return candidate, samples, probe(built, candidate, samples, spec.output)
+        except ColumnsError:
+            raise
         except InputError as error:
             errors.append(error)
     raise errors[0]

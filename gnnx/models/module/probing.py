@@ -27,6 +27,14 @@ SIZES = (*range(1, 13), 16, 24, 40)
 """Each is tried alone, since Python can branch on a size."""
 
 
+class ColumnsError(InputError):
+    """The module ran, and its `units` columns do not fit the classes."""
+
+    def __init__(self, message: str, units: int = 0) -> None:
+        super().__init__(message)
+        self.units = units
+
+
 @dataclass
 class _Call:
     """What one call returned, whether it had to be coerced, and the shape of each submodule's input, in order."""
@@ -136,8 +144,10 @@ def _with_outputs(convention: Convention, returned: Any, dataset: Dataset, outpu
         if faults[part] is None:
             padded = len(dataset.classes) == 2 and (width == 1 or output.column is not None)
             return replace(convention, part=part, units=width, column=output.column, padded=padded)
-    fault = next(iter(faults.values()))
-    raise InputError(f"{convention.place}: forward returned {described(returned)} for {GRAPHS} graphs, but {fault}")
+    part, width = next(iter(widths.items()))
+    raise ColumnsError(
+        f"{convention.place}: forward returned {described(returned)} for {GRAPHS} graphs, but {faults[part]}", width
+    )
 
 
 def _has_rows(value: Tensor) -> bool:

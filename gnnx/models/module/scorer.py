@@ -163,7 +163,7 @@ def _restored(token: str, pickled: bytes, convention: Convention, fingerprint: s
     """A worker builds a module once, for all its jobs. Where it came from, loading would rewrite the user's classes."""
     if (scorer := _known.get(token)) is None:
         torch.set_num_threads(1)  # a worker has a thread of its own for each core that it may use
-        torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cudnn.allow_tf32 = False  # which keeps ten bits, too few for screening
         with usercode.guarded(convention.place, "loading it in a worker"), warnings.catch_warnings(action="ignore"):
             scorer = ModuleScorer(pickle.loads(pickled), convention, fingerprint)
         _known[token], _latest[:] = scorer, [scorer]

@@ -134,7 +134,10 @@ def _product(call: Call, frame: Symbol, a: Content, b: Content) -> Content:
     x, y = affine(a, frame), affine(b, frame)
     if x.terms and y.terms:
         raise NoRuleError("a product of two computed values")
-    return y * x.bias if y.terms else x * y.bias
+    x, y = (y, x) if y.terms else (x, y)
+    if frame.domain == "node" and len(x.terms) > 1:
+        x.settled()  # GIN scales the rows that it also sends
+    return x * y.bias
 
 
 def _averaged(call: Call, x: Combination, kind: type[Pool | Aggregate]) -> Combination | None:

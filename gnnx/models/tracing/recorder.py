@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from pathlib import PurePath
 from types import FrameType
 from typing import Any
@@ -63,6 +64,10 @@ class Recorder(TorchDispatchMode):
         self._views: dict[int, dict[tuple[Any, ...], Symbol | Obstacle]] = {}
         self._alive: list[Tensor] = []
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or torch would wrap every operation for its compiler
+
     def bind(self, tensor: Tensor, symbol: Symbol | Obstacle) -> None:
         memory, view = _address(tensor)
         self._views.setdefault(memory, {})[view] = symbol
@@ -79,7 +84,9 @@ class Recorder(TorchDispatchMode):
         memory, view = _address(value)
         if memory not in self._views or not value.numel():
             return value
-        return self._views[memory].get(view) or Obstacle(located("a write to part of a tensor"))
+        views = self._views[memory]
+        written = next((each for each in views.values() if isinstance(each, Obstacle)), None)
+        return views.get(view) or written or Obstacle(located("a write to part of a tensor"))
 
     def refuse(self) -> None:
         self.refusal = self.refusal or located("Python code that reads a tensor's values")
@@ -100,7 +107,7 @@ class Recorder(TorchDispatchMode):
         outputs = list(_flat([result]))
         if not all(isinstance(each, Tensor) or each is None for each in outputs):
             self.refuse()
-        obstacle = next((each for each in followed if isinstance(each, Obstacle)), None)
+        obstacle = min((each for each in followed if isinstance(each, Obstacle)), key=attrgetter("order"), default=None)
         found = obstacle or _apply(Call(func, name, arguments, result, self.recording), written)
         if (
             torch.Tag.dynamic_output_shape in func.tags
@@ -147,7 +154,7 @@ def _apply(call: Call, written: list[str]) -> Any:
             raise NoRuleError
         return RULES[call.name](call)
     except NoRuleError as error:
-        return Obstacle(located(str(error) or call.name.strip("_").removeprefix("native_")))
+        return Obstacle(located(str(error) or f"the operation {call.name.strip('_').removeprefix('native_')}"))
 
 
 def _shaped_by_value(name: str, given: dict[str, Any]) -> bool:

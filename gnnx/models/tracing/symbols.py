@@ -1,6 +1,7 @@
 """What a tensor stands for."""
 
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, Literal
 
 import numpy as np
@@ -28,6 +29,7 @@ class Obstacle:
     """Stands for a tensor that could not be followed."""
 
     reason: str
+    order: int = field(default_factory=count().__next__)
 
 
 class Placeholder(Operation):

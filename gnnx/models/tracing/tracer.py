@@ -76,7 +76,7 @@ class Tracer:
         size = max(nodes, 2)
         trace = self._recorded(self._batch(size, graphs=3, dense=False))
         known = next((each for each in self._trusted if each.same_as(trace)), None)
-        other = self._recorded(self._batch(size, graphs=2, dense=True))
+        other = known or self._recorded(self._batch(size, graphs=2, dense=True))
         if not trace.same_as(other):
             raise NoRuleError("what it computes depends on the number of edges or of graphs")
         for batch in self._checks(nodes, trace.counts_arcs or other.counts_arcs, thorough=known is None):
