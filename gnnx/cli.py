@@ -188,15 +188,19 @@ def init(
     logits: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your model's logits on them, which settle the draft's guesses.")
     ] = None,
+    module: Annotated[
+        str | None, typer.Option(metavar="FILE.py:NAME", help="Your own class, in place of drafted layers.")
+    ] = None,
+    allow_code: Annotated[bool, typer.Option("--allow-code", help="Run the module, to check the draft.")] = False,
 ) -> None:
     """Write a commented starter spec that runs offline as it is."""
     with _handled():
-        if weights is None and (data or logits):
-            raise UsageError("--data and --logits describe a model of your own: add --weights")
+        if not (weights or module) and (data or logits):
+            raise UsageError("--data and --logits describe a model of your own: add --weights or --module")
         if file.exists():
             raise UsageError(f"cannot write {file}: File exists")
         after = "Run it with gnnx run"
-        if weights is None:
+        if not (weights or module):
             from gnnx.spec.starter import starter_spec
 
             text = starter_spec()
@@ -204,10 +208,14 @@ def init(
             from rich.console import Console
 
             from gnnx.models.draft import draft_spec
+            from gnnx.models.module.draft import ModuleRequest, draft_module
             from gnnx.report.live import live_display
 
             with live_display(Console(stderr=True), None) as emit:
-                draft = draft_spec(weights, file, data, logits, emit)
+                if module:
+                    draft = draft_module(ModuleRequest(module, file, weights, data, logits), allow_code, emit)
+                elif weights:
+                    draft = draft_spec(weights, file, data, logits, emit)
             for remark in draft.remarks:
                 print(remark)
             text = draft.text
@@ -218,7 +226,7 @@ def init(
                 new.write(text)
         except OSError as error:
             raise unwritable(file, error) from error
-        print(f"Wrote {file}. {after} {file}")
+        print(f"Wrote {file}. {after} {file}{' --allow-code' * bool(module)}")
 
 
 @app.command()

@@ -33,7 +33,9 @@ dataset:
   classes: {classes}  # CONFIRM: your class names, in the order of the logits
 """
 TYPES = "  node_types: {names}  # CONFIRM: a name for each one-hot input column, in order\n"
-UNKNOWN_TYPES = "  # node_types: [C, N, O]  # CONFIRM: a name for each one-hot input column; without it, x is all ones\n"
+UNKNOWN_TYPES = (
+    "  # node_types: [C, N, O]  # CONFIRM: a name for each one-hot input column; without it, x is all ones\n"
+)
 UNCHECKED = "The module was not imported, so nothing here is checked against it. With --allow-code it would be."
 MOST_CLASSES = 20
 
@@ -85,7 +87,7 @@ def draft_module(request: ModuleRequest, allow_code: bool, emit: Emit = silent) 
 def _text(request: ModuleRequest, data: str, more: str, dataset: Dataset | None) -> str:
     source, _, name = request.module.rpartition(":")
     if source.endswith(".py"):
-        module = f"{relative(Path(source).expanduser(), request.spec_path)[:-1]}:{name}\""
+        module = f'{relative(Path(source).expanduser(), request.spec_path)[:-1]}:{name}"'
     else:
         module = quoted(request.module)
     weights = f"  weights: {relative(request.weights, request.spec_path)}\n" if request.weights else ""
@@ -109,7 +111,9 @@ def _unchecked(request: ModuleRequest, needed: list[str], emit: Emit) -> str:
         with suppress(InputError):
             dataset = _loaded(request.data, options := options | {"features": library}, emit)
             section = dataset_section(dataset, request.data, request.spec_path, options)
-            section += "  # CONFIRM: features is pyg, ogb, or your own FILE.py:function from a SMILES string to a Data\n"
+            section += (
+                "  # CONFIRM: features is pyg, ogb, or your own FILE.py:function from a SMILES string to a Data\n"
+            )
     return _text(request, section, args, dataset)
 
 
@@ -210,8 +214,10 @@ def _attempts(request: ModuleRequest, spec: ModelSpec, options: Options, dataset
 
 def _remarks(best: _Attempt) -> Iterator[str]:
     fitted, agreement = best.fitted, best.agreement
-    yield f"The module is not traced ({fitted.untraced}), so search will run it." if fitted.untraced else (
-        "The module is traced, so every engine applies."
+    yield (
+        f"The module is not traced ({fitted.untraced}), so search will run it."
+        if fitted.untraced
+        else ("The module is traced, so every engine applies.")
     )
     if agreement is not None and agreement.holds:
         shifted = ", but for one constant a graph, as log-probabilities have" * agreement.shifted

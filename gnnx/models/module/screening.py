@@ -90,7 +90,13 @@ class Screener:
 
 def searcher(scorer: ModuleScorer, samples: Samples, device: str) -> Screener:
     """It starts in float32 if the module has no jumps, and is accurate on the samples."""
-    found = find_device(device, "explain.solver.device")
+    try:
+        found = find_device(device)
+    except InputError as error:
+        reason = str(error.__cause__).splitlines()[0]
+        raise InputError(
+            f"cannot search on the device '{device}': {reason}. Set explain.solver.device to cpu."
+        ) from error
     return Screener(scorer, found, not os.environ.get(SWITCH) and _suits_float32(scorer, samples, found))
 
 
