@@ -31,7 +31,7 @@ class EnvironmentListing(Listing):
 
     @cached_property
     def _scorer(self) -> Scorer:
-        problem, model = self.problem, sharing.shared(self.problem.model)
+        problem, model = self.problem, sharing.shared(self.problem.model, self.space.nodes)
         return model if problem.traced else distinct(model, problem.node_inputs, problem.edge_inputs)
 
     def prepare(self) -> None:
@@ -63,4 +63,4 @@ def _load_kernels() -> None:
     small = Lister(GraphSpace(3, Features.one_hot(2), constraints=(Rings(),)))
     small.ready(Clock())
     list(small.every_batch())
-    Retyper(small.catalogue.stars, np.random.default_rng(0)).add(Sketch([0, 0], {(0, 1): 0}), small.limits, 1)
+    Retyper(small.catalogue.stars, np.random.default_rng(0)).load(Sketch([0, 0], {(0, 1): 0}), 1)

@@ -13,10 +13,10 @@ from gnnx.engines.environments.typings import Limits, Writer
 from gnnx.graphs.environments import Labelled
 from gnnx.graphs.graph import Ints
 from gnnx.graphs.rings import Skeleton
-from gnnx.jit import helper, kernel
+from gnnx.jit import helper, inlined, kernel
 
 MOST_FREE = 10  # nodes that may be left without their hints
-ROOM = 8192  # graphs
+ROOM = 16_384  # graphs
 _LOADED = np.zeros((1, 0), dtype=np.int32)
 
 
@@ -29,6 +29,13 @@ class Hints(NamedTuple):
     draws: Ints
 
 
+class Neighbourhood(NamedTuple):
+    """Hashes of a skeleton and of the stars left to it, which no renumbering changes."""
+
+    skeleton: int
+    typings: int
+
+
 class Retyper:
     """Gathers the neighbourhoods of several sketches of one size in a writer."""
 
@@ -38,8 +45,8 @@ class Retyper:
         self._pieces = Shelf(nodes, stars.width).pieces
         self.writer = Writer(stars, nodes, ROOM)
 
-    def add(self, sketch: Sketch, limits: Limits, graphs: int) -> int | None:
-        """Write about so many typings. Returns a number that isomorphic skeletons share, or None if there are none."""
+    def load(self, sketch: Sketch, graphs: int) -> Neighbourhood | None:
+        """Leave about so many typings open for `write`, if the skeleton has any. The sketch is renumbered."""
         sketch.keep(sketch.reached([sketch.touched[0] if sketch.touched else 0]))
         neighbours = [sorted(around) for around in sketch.neighbours()]
         try:
@@ -48,17 +55,18 @@ class Retyper:
             return None
         if not spans or (domains := self._domains.loaded(self.stars, neighbours, spans)) is None:
             return None
-        self._domains, stars = domains, self.stars.arrays
-        if not _pin(domains, stars, self._hints(sketch, neighbours), math.log(graphs)):
-            return None
+        self._domains = domains
         if self.writer.nodes != len(sketch):
             self.writer = Writer(self.stars, len(sketch), ROOM)
-        before = len(self.writer)
+        typings = _pin(domains, self.stars.arrays, self._hints(sketch, neighbours), math.log(graphs))
+        return Neighbourhood(name_of(neighbours), typings) if typings else None
+
+    def write(self, limits: Limits, most: int) -> int:
+        """Add the open typings to the writer, and say how many they were."""
+        assembly, before = Assembly(self.stars.arrays, self._pieces, self._domains, self._symmetries), len(self.writer)
         self.writer.start()
-        self.writer.write(
-            Assembly(stars, self._pieces, domains, self._symmetries), limits, _LOADED, before + 2 * graphs
-        )
-        return name_of(neighbours) if len(self.writer) > before else None
+        self.writer.write(assembly, limits, _LOADED, before + most)
+        return len(self.writer) - before
 
     def _spans(self, sketch: Sketch, neighbours: list[list[int]]) -> list[tuple[int, int]]:
         skeleton, rings = Skeleton(len(sketch), list(sketch.edges)), self.stars.rings
@@ -92,12 +100,15 @@ def name_of(neighbours: list[list[int]]) -> int:
         colours = [
             hash((own, sum([colours[u] ** 2 for u in near]))) for own, near in zip(colours, neighbours, strict=True)
         ]
-    return sum(colours)
+    return sum(colours) % 2**60
 
 
 @kernel
-def _pin(domains: Domains, stars: StarArrays, hints: Hints, log_graphs: float) -> bool:
-    """Hold nodes to their hints, and then to random stars, until few enough typings are left. False if none is."""
+def _pin(domains: Domains, stars: StarArrays, hints: Hints, log_graphs: float) -> int:
+    """Hold nodes to their hints, and then to random stars, until few enough typings are left.
+
+    Returns a hash of what is left, or 0 if nothing is.
+    """
     nodes = len(hints.order)
     for step in range(2 * nodes):
         v = hints.order[step % nodes]
@@ -110,8 +121,23 @@ def _pin(domains: Domains, stars: StarArrays, hints: Hints, log_graphs: float) -
             domains.stars[v, 0], domains.count[v] = domains.stars[v, hints.draws[v] % before], 1
         domains.dirty[v] = domains.count[v] < before
         if not propagate(domains, stars, nodes):
-            return False
-    return True
+            return 0
+    total = 0
+    for v in range(nodes):
+        own = 0
+        for i in range(domains.count[v]):
+            star = 1 + np.int64(stars.label[domains.stars[v, i]])
+            for arm in range(domains.degree[v]):
+                star += _mixed(1 + stars.state[domains.stars[v, i], arm])
+            own += _mixed(star)
+        total += _mixed(own)
+    return total | 1
+
+
+@inlined
+def _mixed(number: int) -> int:
+    product = number * 0x5851F42D4C957F2D
+    return product ^ (product >> 29)
 
 
 @helper

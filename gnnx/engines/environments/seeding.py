@@ -66,7 +66,7 @@ def _typed(sketch: Sketch, moves: Moves, retyper: Retyper, limits: Limits) -> La
     space = retyper.stars.space
     if len(sketch) > space.nodes or len(sketch.edges) - len(sketch) > space.edge_range[1] - space.nodes:
         return None
-    if retyper.add(sketch, limits, TYPINGS) is None:
+    if retyper.load(sketch, TYPINGS) is None or not retyper.write(limits, 4 * TYPINGS):
         return None
     batch, molecules = retyper.writer.take(), space.constraint(Molecules)
     graphs = (graph_at(batch, moves.rng.randrange(len(batch))) for _ in range(3))

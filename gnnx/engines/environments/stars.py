@@ -6,14 +6,14 @@ type with those of its two ends. Otherwise it is only the edge's label.
 """
 
 import itertools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gnnx.graphs.environments import Environment, Environments
+from gnnx.graphs.environments import Environments
 from gnnx.graphs.molecules import Molecules
 from gnnx.graphs.rings import Rings
 from gnnx.graphs.space import GraphSpace
@@ -21,6 +21,7 @@ from gnnx.graphs.space import GraphSpace
 Small = NDArray[np.int32]
 Stub = tuple[int, int]  # a node's degree, and the size of its smallest ring
 Arm = tuple[int, Stub | None]  # an edge's ring size, and the stub at its far end where that is known
+Ends = tuple[tuple[int, Stub, int], ...]  # an environment's arms, each with its state
 
 MOST_STARS = 300_000  # for one node
 MOST_NUMBERS = 60_000_000  # in one array that grows
@@ -161,9 +162,11 @@ class _Joined(Stars):
         self._numbers = {state: number for number, state in enumerate(states)}
         self.reverse = np.array([self._numbers[state[::-1]] for state in states], dtype=np.int32)
         self.edge_label = np.array([environments.edge_number(edge[0]) for _, edge, _ in states], dtype=np.int32)
-        self._by_shape: dict[Any, list[tuple[int, Environment]]] = defaultdict(list)
+        self._by_shape: dict[Any, dict[tuple[Stub, ...], list[tuple[int, Ends]]]] = {}
         for label, (centre, arms) in usable:
-            self._by_shape[_key(centre[1:], ((edge[1], end[1:]) for edge, end in arms))].append((label, (centre, arms)))
+            ends = tuple((edge[1], end[1:], self._numbers[centre, edge, end]) for edge, end in arms)
+            by_bridges = self._by_shape.setdefault(_key(centre[1:], (each[:2] for each in ends)), {})
+            by_bridges.setdefault(tuple(sorted(stub for ring, stub, _ in ends if not ring)), []).append((label, ends))
         self._profiles = {tuple(ring for ring, _ in arms) for _, arms in self._by_shape}
         return max((len(arms) for _, (_, arms) in usable), default=0)
 
@@ -175,24 +178,22 @@ class _Joined(Stars):
         return any(all(map(int.__le__, each, sizes)) for each in final) and super().may_grow(sizes)
 
     def _stars(self, stub: Stub, arms: tuple[Arm, ...]) -> Iterator[tuple[tuple[int, ...], int]]:
-        for label, (centre, own) in self._by_shape[_key(stub, arms)]:
-            left = Counter((edge[1], end[1:], self._numbers[centre, edge, end]) for edge, end in own)
-            for states in _orders(left, arms):
-                yield states, label
+        known = sorted(end for ring, end in arms if end and not ring)
+        for bridges, environments in self._by_shape[_key(stub, arms)].items():
+            if len(known) < len(bridges) or list(bridges) == known:
+                yield from ((states, label) for label, ends in environments for states in _orders(ends, arms))
 
 
 def _key(stub: Stub, arms: Iterable[Arm]) -> tuple[Stub, tuple[Arm, ...]]:
     return stub, tuple(sorted(arm for arm in arms if arm[0]))
 
 
-def _orders(left: Counter[tuple[int, Stub, int]], arms: tuple[Arm, ...]) -> Iterator[tuple[int, ...]]:
-    """Each distinct way to give the arms the states that are left, which come after their ring size and stub."""
+def _orders(ends: Ends, arms: tuple[Arm, ...]) -> Iterator[tuple[int, ...]]:
+    """Each distinct way to give the arms their states."""
     if not arms:
         yield ()
         return
-    for each, count in left.items():
-        if count and each[0] == arms[0][0] and arms[0][1] in (None, each[1]):
-            left[each] -= 1
-            for rest in _orders(left, arms[1:]):
-                yield (each[2], *rest)
-            left[each] += 1
+    for i, (ring, stub, state) in enumerate(ends):
+        if ring == arms[0][0] and arms[0][1] in (None, stub) and ends.index(ends[i]) == i:
+            for rest in _orders(ends[:i] + ends[i + 1 :], arms[1:]):
+                yield (state, *rest)

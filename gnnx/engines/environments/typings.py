@@ -1,5 +1,6 @@
 """The typings of skeletons, each once up to symmetry, written straight into a batch's arrays."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +65,17 @@ class Written(NamedTuple):
     edge_labels: Ints
 
 
+class _Sorted(Batch):
+    """Undirected graphs without loops, whose arcs are sorted by source."""
+
+    @cached_property
+    def arc_ptr(self) -> Ints:
+        return np.searchsorted(self.arcs[0], self.node_ptr)
+
+    def edge_counts(self, undirected: bool) -> Ints:
+        return np.diff(self.arc_ptr) // (1 + undirected)
+
+
 class Writer:
     """Collects typings of one size into batches, whose arrays the next batch uses again."""
 
@@ -91,17 +103,25 @@ class Writer:
         self._place["graphs"] = self._place["arcs"] = 0
         nodes = Rows(self._alphabet, out.labels[: graphs * self.nodes])
         edges = Rows(np.eye(self._edge_labels), out.edge_labels[:arcs]) if self._edge_labels else None
-        return Batch(np.arange(graphs + 1) * self.nodes, nodes, out.arcs[:, :arcs], edges)
+        return _Sorted(np.arange(graphs + 1) * self.nodes, nodes, out.arcs[:, :arcs], edges)
 
 
 def graph_at(batch: Batch, index: int) -> Labelled:
     """One graph of a writer's batch."""
+    return graphs_at(batch, np.array([index]))[0]
+
+
+def graphs_at(batch: Batch, indices: Ints) -> list[Labelled]:
+    """Some typings of one skeleton in a writer's batch."""
+    index = indices[0]
     first, end = batch.node_ptr[index : index + 2].tolist()
-    own = np.arange(*np.searchsorted(batch.arcs[0], [first, end]))
+    own = np.arange(*batch.arc_ptr[index : index + 2])
     own = own[batch.arcs[0, own] < batch.arcs[1, own]]
     skeleton = Skeleton(end - first, list(zip(*(batch.arcs[:, own] - first).tolist(), strict=True)))
-    edge_labels = [0] * len(own) if batch.edges is None else batch.edges.labels[own].tolist()
-    return Labelled(skeleton, batch.nodes.labels[first:end].tolist(), edge_labels)
+    arcs = (batch.arc_ptr[indices] - batch.arc_ptr[index])[:, None] + own
+    edge_labels = np.zeros_like(arcs) if batch.edges is None else batch.edges.labels[arcs]
+    labels = batch.nodes.labels.reshape(len(batch), -1)[indices]
+    return [Labelled(skeleton, *each) for each in zip(labels.tolist(), edge_labels.tolist(), strict=True)]
 
 
 @kernel

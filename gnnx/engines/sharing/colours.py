@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gnnx.graphs.graph import Ints
-from gnnx.jit import kernel
+from gnnx.jit import inlined, kernel
 
 _NOTHING = np.zeros(0, dtype=np.int64)
 
@@ -19,11 +19,12 @@ class Inbox(NamedTuple):
     senders: Ints
     labels: Ints
     arcs: Ints
+    stride: int = 1  # how far back an item is most likely to have its like: the size of a graph
 
     @classmethod
-    def of(cls, nodes: int, arcs: Ints, labels: Ints | None) -> "Inbox":
-        count = arcs.shape[1]
-        inbox = cls(np.zeros(nodes + 2, np.int64), *np.empty((3, count), np.int64))
+    def of(cls, node_ptr: Ints, arcs: Ints, labels: Ints | None) -> "Inbox":
+        senders, own_labels, numbers = np.empty((3, arcs.shape[1]), np.int64)
+        inbox = cls(np.zeros(node_ptr[-1] + 2, np.int64), senders, own_labels, numbers, int(node_ptr[1]))
         sources, targets = np.ascontiguousarray(arcs[0], np.int64), np.ascontiguousarray(arcs[1], np.int64)
         _deliver(inbox, sources, targets, _NOTHING if labels is None else labels)
         return inbox._replace(ptr=inbox.ptr[:-1])
@@ -41,7 +42,11 @@ class Colouring:
 
     @classmethod
     def by_key(cls, keys: Ints) -> "Colouring":
-        """Equal numbers share a colour."""
+        """Equal numbers, none negative, share a colour."""
+        if (most := int(keys.max(initial=0))) < 4 * len(keys):
+            colours, firsts = np.empty((2, len(keys)), dtype=np.int64)
+            found = _number(np.ascontiguousarray(keys, np.int64), np.full(most + 1, -1), colours, firsts)
+            return cls(colours, firsts[:found])
         return _coloured(keys, Inbox(np.zeros(len(keys) + 1, np.int64), _NOTHING, _NOTHING, _NOTHING))
 
     @classmethod
@@ -87,10 +92,37 @@ def _deliver(inbox: Inbox, sources: Ints, targets: Ints, labels: Ints) -> None:
 
 
 @kernel
+def _number(keys: Ints, numbers: Ints, colours: Ints, firsts: Ints) -> int:
+    found = 0
+    for item in range(len(keys)):
+        if numbers[keys[item]] < 0:
+            numbers[keys[item]], firsts[found], found = found, item, found + 1
+        colours[item] = numbers[keys[item]]
+    return found
+
+
+@inlined
+def _is_like(own: Ints, inbox: Inbox, v: int, u: int) -> bool:
+    """Whether two items have one colour and get the same messages in the same order, which spares a look-up."""
+    first, other = np.uint64(inbox.ptr[v]), np.uint64(inbox.ptr[u])
+    count = np.uint64(inbox.ptr[v + 1]) - first
+    if own[v] != own[u] or np.uint64(inbox.ptr[u + 1]) - other != count:
+        return False
+    differences = 0
+    for i in range(count):
+        differences |= own[np.uint64(inbox.senders[first + i])] ^ own[np.uint64(inbox.senders[other + i])]
+        differences |= inbox.labels[first + i] ^ inbox.labels[other + i]
+    return differences == 0
+
+
+@kernel
 def _colour(own: Ints, inbox: Inbox, palette: _Palette, colours: Ints, firsts: Ints) -> int:
     slots, ptr, keys = palette
     found, ptr[0], start = 0, 0, 0
     for v in range(len(own)):
+        if v >= inbox.stride and _is_like(own, inbox, v, v - inbox.stride):
+            colours[v] = colours[v - inbox.stride]
+            continue
         keys[start], end, mixed = own[v], start + 1, own[v] * 0x2545F4914F6CDD1D
         for message in range(inbox.ptr[v], inbox.ptr[v + 1]):
             key, place = (inbox.labels[message] << 32) | own[inbox.senders[message]], end

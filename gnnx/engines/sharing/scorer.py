@@ -11,7 +11,7 @@ import numpy as np
 
 from gnnx.engines.sharing.colours import Colouring, Inbox
 from gnnx.engines.sharing.combining import Groups, add_sums, write_maxima
-from gnnx.engines.sharing.hoisting import hoisted, is_identity
+from gnnx.engines.sharing.hoisting import hoisted, is_identity, with_sums
 from gnnx.graphs.batch import Batch, Encoded, Rows, Scorer
 from gnnx.graphs.graph import Floats, Ints
 from gnnx.network.activations import Rectifier
@@ -22,19 +22,28 @@ UNSHARED = math.inf  # the rounds of an operation that has a row for every node,
 SMALL_TABLE = 1024
 
 
-def shared(model: Scorer) -> Scorer:
-    """The same function, for batches of similar graphs. Anything but a network is returned as it is."""
+def shared(model: Scorer, nodes: int | None = None) -> Scorer:
+    """The same function, for batches of similar graphs. Anything but a network is returned as it is.
+
+    Given `nodes`, it is quicker, and holds only for graphs of that size.
+    """
     if isinstance(model, Encoded):
         return Encoded(shared(model.scorer), model.encoder)
-    return SharedScorer(model) if isinstance(model, Network) else model
+    if not isinstance(model, Network):
+        return model
+    return SharedScorer(model if nodes is None else with_sums(model, nodes))
 
 
 def prepare() -> None:
     """Compile the kernels, or load them from disk."""
     row, groups = np.zeros((1, 1)), Groups.singly(np.zeros(1, dtype=np.int64))
-    Colouring.by_key(groups.rows).refined(Inbox.of(1, np.zeros((2, 1), dtype=np.int64), None))
+    Colouring.by_key(groups.rows).refined(Inbox.of(groups.ptr, np.zeros((2, 1), dtype=np.int64), None))
     add_sums(row, row, groups)
     write_maxima(row, row, groups)
+
+
+def _paired(first: Ints, second: Ints) -> Ints:
+    return first * (second.max(initial=0) + 1) + second
 
 
 class SharedScorer:
@@ -77,7 +86,7 @@ class SharedScorer:
         """Roughly what a graph costs, in a batch of a thousand or more that differ in a few nodes each."""
         products = sum(weight.size for own in self.weights.values() for weight in own if weight is not None)
         fresh = nodes if any(self.rounds[x] == UNSHARED and x.level == "node" for x in self.rounds) else nodes / 10
-        return nodes * (1 + self.network.depth) * 3e-8 + fresh * products * 1e-10
+        return nodes * (1 + self.network.depth) * 3e-8 + fresh * products * 4e-11
 
     def only_reader(self, operation: Operation) -> Operation | None:
         readers = self.network.readers[operation]
@@ -117,7 +126,7 @@ class _Evaluation:
     @cached_property
     def _inbox(self) -> Inbox:
         edges = self._inputs.get("edge")
-        return Inbox.of(int(self._batch.node_ptr[-1]), self._batch.arcs, None if edges is None else edges.labels)
+        return Inbox.of(self._batch.node_ptr, self._batch.arcs, None if edges is None else edges.labels)
 
     @cached_property
     def _degrees(self) -> Ints:
@@ -132,7 +141,7 @@ class _Evaluation:
                 found = self._colouring(rounds - 1).refined(self._inbox)
             else:
                 labels = self._inputs["node"].labels if "node" in self._inputs else np.zeros(nodes, dtype=np.int64)
-                found = Colouring.by_key(labels + (self._degrees << 32) if self._scorer.reads_degrees else labels)
+                found = Colouring.by_key(_paired(labels, self._degrees) if self._scorer.reads_degrees else labels)
             self._colourings[rounds] = found
         return self._colourings[rounds]
 
@@ -155,9 +164,9 @@ class _Evaluation:
         colours = self._colouring(self._scorer.rounds[operation]).of
         keys = colours[self._batch.arcs[0][arcs]]
         if "edge" in self._inputs:
-            keys += self._inputs["edge"].labels[arcs] << 32
+            keys = _paired(keys, self._inputs["edge"].labels[arcs])
         if operation in self._scorer.reads_targets:
-            keys = Colouring.by_key(keys).of + (colours[self._batch.arcs[1][arcs]] << 32)
+            keys = _paired(Colouring.by_key(keys).of, colours[self._batch.arcs[1][arcs]])
         return Colouring.by_key(keys)
 
     def _table(self, operation: Operation) -> Floats:
