@@ -2,7 +2,7 @@
 
 from random import Random
 
-from gnnx.engines.environments.sketch import Sketch
+from gnnx.engines.environments.sketch import FREE, Sketch
 from gnnx.engines.environments.stars import Stars
 from gnnx.graphs.environments import Environments, Labelled
 from gnnx.graphs.rings import RingSystem
@@ -27,11 +27,13 @@ class Moves:
         """One change, and then as many more as give it so many nodes. It may take a branch from the donor."""
         sketch, rng = Sketch.of(graph), self.rng
         draw = rng.random()
-        if draw < 0.2:
+        if draw < 0.08:
+            sketch = Sketch([FREE] * len(sketch), dict.fromkeys(sketch.edges, FREE), [rng.randrange(len(sketch))])
+        elif draw < 0.28:
             sketch.touched = [rng.randrange(len(sketch)) for _ in range(rng.choice([1, 1, 2]))]
-        elif draw < 0.45:
+        elif draw < 0.5:
             sketch.remove_node(rng)
-        elif draw < 0.6:
+        elif draw < 0.62:
             if cut := sketch.cut(rng):
                 sketch.attach(rng, self._degree, *cut)
         elif draw < 0.8:
