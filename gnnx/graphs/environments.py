@@ -1,14 +1,18 @@
 """The constraint that every node's environment occurs in a dataset. docs/molecules.md has the definition."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gnnx.graphs.environment_rows import add_environments
 from gnnx.graphs.graph import Graph
+from gnnx.graphs.neighbourhoods import Neighbourhoods
+from gnnx.graphs.ring_rows import ring_choices
 from gnnx.graphs.rings import Rings, Skeleton
 from gnnx.graphs.space import GraphSpace
 
@@ -56,16 +60,16 @@ class Labelled(NamedTuple):
                     rings[end] = size
         return list(zip(self.labels, degrees, rings, strict=True))
 
-    def pieces(self, radius: int) -> tuple[set[Environment], set[EdgeType]]:
-        """What must be allowed: at radius 1 the environments, and at radius 0 the nodes and edges one by one."""
-        types, edges = self.node_types(), list(zip(self.edge_labels, self.skeleton.ring_sizes, strict=True))
-        if radius == 0:
-            return {(centre, ()) for centre in types}, set(edges)
+    def edge_types(self) -> list[EdgeType]:
+        return list(zip(self.edge_labels, self.skeleton.ring_sizes, strict=True))
+
+    def environments(self, radius: int) -> list[Environment]:
+        types = self.node_types()
         arms: list[list[tuple[EdgeType, NodeType]]] = [[] for _ in types]
-        for (u, v), edge in zip(self.skeleton.edges, edges, strict=True):
+        for (u, v), edge in zip(self.skeleton.edges, self.edge_types(), strict=True) if radius else ():
             arms[u].append((edge, types[v]))
             arms[v].append((edge, types[u]))
-        return {(centre, tuple(sorted(own))) for centre, own in zip(types, arms, strict=True)}, set()
+        return [(centre, tuple(sorted(own))) for centre, own in zip(types, arms, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +94,8 @@ class Environments:
         nodes: Counter[Environment] = Counter()
         edges: Counter[EdgeType] = Counter()
         for graph in graphs:
-            for counts, seen in zip((nodes, edges), graph.pieces(radius), strict=True):
-                counts.update(seen)  # type: ignore[arg-type]
+            nodes.update(set(graph.environments(radius)))
+            edges.update(() if radius else set(graph.edge_types()))
         return cls(radius, _common(nodes, min_graphs), _common(edges, min_graphs))
 
     @cached_property
@@ -102,10 +106,7 @@ class Environments:
         return not graph.adjacency.diagonal().any() and self.admits_labelled(Labelled.of(graph))
 
     def admits_labelled(self, graph: Labelled) -> bool:
-        skeleton, labels, edge_labels = graph
-        if self.labels:
-            labels, edge_labels = [self.labels[i] for i in labels], [self.edge_labels[j] for j in edge_labels]
-        return self._holds(Labelled(skeleton, labels, edge_labels))
+        return self._holds(self._translated(graph))
 
     def admits_molecule(self, mol: Any) -> bool:
         """Whether environments learnt from molecules admit a sanitised one, whatever its stereochemistry."""
@@ -115,8 +116,53 @@ class Environments:
         """The space's edge label that stands for one in the environments."""
         return self.edge_labels.index(label) if self.labels else label
 
+    def around(self, graph: Graph) -> list[Environment]:
+        """Each node's environment."""
+        return self._translated(Labelled.of(graph)).environments(self.radius)
+
+    def ring_sizes(self, space: GraphSpace) -> list[int]:
+        """Those that an edge of the space may have."""
+        sizes = {size for _, size in self.edges} | {edge[1] for _, arms in self.allowed for edge, _ in arms}
+        rings = space.constraint(Rings)
+        return sorted(size for size in sizes if 0 < size <= space.nodes and (not rings or size in rings.possible_sizes))
+
+    def neighbourhoods(self, space: GraphSpace) -> Neighbourhoods | None:
+        """The environments without their degrees and ring sizes."""
+        if self.radius == 0:
+            return None
+        usable, labels = self.usable(space), defaultdict(set)
+        for label, (centre, _) in usable:
+            labels[centre].add(label)
+        rows = {
+            (label, *sorted(heard))
+            for label, (_, arms) in usable
+            for heard in product(*([(a, self.edge_number(edge[0])) for a in labels[end]] for edge, end in arms))
+        }
+        counts = np.zeros((len(rows), space.features.width, max(space.edge_labels, 1)), dtype=np.int64)
+        for row, (_, *heard) in enumerate(sorted(rows)):
+            for label, edge in heard:
+                counts[row, label, edge] += 1
+        return Neighbourhoods(np.array(sorted(row[0] for row in rows), dtype=np.int64), counts)
+
+    def add_rows(self, layout: Any) -> bool:
+        rings = ring_choices(layout, self.ring_sizes(layout.space))
+        return rings is not None and add_environments(layout, self, rings)
+
+    def __str__(self) -> str:
+        return "`environments` at this size"
+
     def usable(self, space: GraphSpace) -> list[tuple[int, Environment]]:
         """The environments that a graph of the space might hold, each after a label that its centre may have."""
+        return self._usable(space)
+
+    @cached_property
+    def _usable(self) -> Callable[[GraphSpace], list[tuple[int, Environment]]]:
+        return lru_cache(maxsize=2)(self._find_usable)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), (self.radius, self.allowed, self.edges, self.labels, self.edge_labels, self.examples)
+
+    def _find_usable(self, space: GraphSpace) -> list[tuple[int, Environment]]:
         own: dict[Label, list[int]] = defaultdict(list)
         for number, label in enumerate(self.labels or range(space.features.width)):
             own[label].append(number)
@@ -138,8 +184,16 @@ class Environments:
             usable = kept
 
     def _holds(self, graph: Labelled) -> bool:
-        nodes, edges = graph.pieces(self.radius)
-        return nodes <= self._known[0] and edges <= self._known[1]
+        nodes, edges = self._known
+        return nodes.issuperset(graph.environments(self.radius)) and edges.issuperset(
+            () if self.radius else graph.edge_types()
+        )
+
+    def _translated(self, graph: Labelled) -> Labelled:
+        if not self.labels:
+            return graph
+        labels, edge_labels = [self.labels[i] for i in graph.labels], [self.edge_labels[j] for j in graph.edge_labels]
+        return Labelled(graph.skeleton, labels, edge_labels)
 
 
 def _fits(environment: Environment, space: GraphSpace) -> bool:

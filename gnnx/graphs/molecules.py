@@ -106,6 +106,9 @@ class Molecules:
     def admits(self, graph: Graph) -> bool:
         return self.molecule(graph) is not None
 
+    def __str__(self) -> str:
+        return "RDKit's verdict on each molecule under `environments`"
+
     def labels_for(self, environment: Environment) -> list[int]:
         """The labels that an environment's centre may have. They differ only in their radical electrons."""
         (kind, degree, ring), arms = environment
@@ -167,6 +170,9 @@ class Smarts:
     def query(self) -> Chem.Mol | None:
         """None if the text is not SMARTS."""
         return _query(self.text)
+
+    def __str__(self) -> str:
+        return f"the SMARTS {self.text}"
 
     def admits_molecule(self, mol: Chem.Mol) -> bool:
         return bool(mol.HasSubstructMatch(self.query) == self.wanted)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import rustworkx as rx
 
 from gnnx.graphs.graph import Graph
+from gnnx.graphs.ring_rows import ring_choices
 
 if TYPE_CHECKING:
     from gnnx.graphs.environments import Labelled
@@ -157,6 +158,23 @@ class Rings:
 
     def admits_molecule(self, mol: Any) -> bool:
         return self.admits_skeleton(Skeleton.of_molecule(mol))
+
+    def add_rows(self, layout: Any) -> bool:
+        """Rows say which sizes rings have and how many they may be, but not which systems they make."""
+        space, most = layout.space, [0]
+        sizes = sorted(size for size in self.possible_sizes if size <= space.nodes)
+        for nodes in range(1, space.nodes + 1):
+            fitting = (each for each in self.systems or () if each.nodes <= nodes)
+            most.append(max([most[-1], *(most[nodes - s.nodes] + len(s.edges) - s.nodes + 1 for s in fitting)]))
+        if self.systems is not None or not sizes:
+            layout.program.at_most(layout.skeleton.sum(), 2 * (space.nodes - 1 + most[-1]))
+        if space.connected and not sizes:
+            return True
+        own = next((rule.ring_sizes(space) for rule in space.constraints if hasattr(rule, "ring_sizes")), sizes)
+        return ring_choices(layout, own) is not None and (self.systems is None or not sizes)
+
+    def __str__(self) -> str:
+        return "`rings` at this size" if self.systems is None else "`rings: observed`"
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return type(self), (self.sizes, self.systems)

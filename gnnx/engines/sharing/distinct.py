@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gnnx.engines.listing.scoring import batch_nodes
 from gnnx.engines.sharing.colours import Colouring
 from gnnx.graphs.batch import Batch, Rows, Scorer
 from gnnx.graphs.graph import Floats, Ints
@@ -12,6 +13,8 @@ from gnnx.graphs.graph import Floats, Ints
 
 def distinct(scorer: Scorer, node_inputs: Sequence[int], edge_inputs: Sequence[int]) -> Scorer:
     """Labels with the same entry are the same input. The scorer is returned as it is if none are."""
+    if hasattr(getattr(scorer, "scorer", scorer), "screen"):  # a GPU is quicker than the comparing
+        return scorer
     repeats = any(len(set(inputs)) < len(inputs) for inputs in (node_inputs, edge_inputs))
     return DistinctScorer(scorer, tuple(node_inputs), tuple(edge_inputs)) if repeats else scorer
 
@@ -27,6 +30,10 @@ class DistinctScorer:
     @property
     def classes(self) -> int:
         return self.scorer.classes
+
+    @property
+    def batch_nodes(self) -> int:
+        return batch_nodes(self.scorer)
 
     def __call__(self, batch: Batch) -> tuple[Floats, Floats]:
         size = int(batch.node_ptr[1])

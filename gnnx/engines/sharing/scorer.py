@@ -20,6 +20,7 @@ from gnnx.network.operations import Activate, Affine, Aggregate, Degree, Gather,
 
 UNSHARED = math.inf  # the rounds of an operation that has a row for every node, as after a virtual node
 SMALL_TABLE = 1024
+BATCH_NODES, UNSHARED_BATCH, BATCH_NUMBERS = 100_000, 2048, 100_000_000
 
 
 def shared(model: Scorer, nodes: int | None = None) -> Scorer:
@@ -82,10 +83,21 @@ class SharedScorer:
         tables, embedding = _Evaluation(self, batch).run(), self.network.embedding
         return tables[self.network.outputs], np.zeros((len(batch), 0)) if embedding is None else tables[embedding]
 
+    @property
+    def batch_nodes(self) -> int:
+        """As many as fit in memory if no node shared its rows, and few enough for the cache if many have none."""
+        if self._unshared:
+            return UNSHARED_BATCH
+        return 1 + min(BATCH_NODES, BATCH_NUMBERS // sum(each.width for each in self.rounds if each.level != "graph"))
+
+    @property
+    def _unshared(self) -> bool:
+        return any(rounds == UNSHARED and each.level != "graph" for each, rounds in self.rounds.items())
+
     def seconds(self, nodes: int) -> float:
         """Roughly what a graph costs, in a batch of a thousand or more that differ in a few nodes each."""
         products = sum(weight.size for own in self.weights.values() for weight in own if weight is not None)
-        fresh = nodes if any(self.rounds[x] == UNSHARED and x.level == "node" for x in self.rounds) else nodes / 10
+        fresh = nodes if self._unshared else nodes / 10
         return nodes * (1 + self.network.depth) * 3e-8 + fresh * products * 4e-11
 
     def only_reader(self, operation: Operation) -> Operation | None:
