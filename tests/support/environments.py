@@ -49,7 +49,9 @@ def molecule_space(nodes, radius=1):
     molecules = Molecules.within(environments, {x for pair in zip(mols, real, strict=True) for x in atom_labels(*pair)})
     environments = replace(environments, labels=tuple(a.kind for a in molecules.atoms), edge_labels=molecules.bonds)
     rules = environments, Rings.observed([each.skeleton for each in real]), molecules
-    return GraphSpace(nodes, Features.one_hot(len(molecules.atoms)), edge_labels=len(molecules.bonds), constraints=rules)
+    return GraphSpace(
+        nodes, Features.one_hot(len(molecules.atoms)), edge_labels=len(molecules.bonds), constraints=rules
+    )
 
 
 def batches(space, graphs=4096):

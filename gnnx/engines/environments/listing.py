@@ -13,6 +13,7 @@ from gnnx.engines.environments.retyping import Retyper
 from gnnx.engines.environments.sketch import Sketch
 from gnnx.engines.ledger import Ledger
 from gnnx.engines.listing.base import Cursor, Listing
+from gnnx.engines.search.topologies import adjacencies
 from gnnx.engines.sharing import scorer as sharing
 from gnnx.engines.sharing.distinct import distinct
 from gnnx.graphs.batch import Batch, Scorer
@@ -36,6 +37,9 @@ class EnvironmentListing(Listing):
 
     def prepare(self) -> None:
         _load_kernels()
+        rings = self.space.constraint(Rings)
+        if rings is None or 3 in rings.sizes:
+            next(adjacencies(GraphSpace(3, Features.constant())))
 
     def size(self) -> float:
         return self._lister.size

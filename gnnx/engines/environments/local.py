@@ -2,7 +2,8 @@
 
 An archive keeps the best graph of each niche: a skeleton with so many edges of each label. A step takes a good graph
 that has not been taken often, changes its skeleton or not, and scores every typing that keeps the labels far from the
-change. No such neighbourhood is scored twice. When the best graph has long stayed the same, the search starts again.
+change. No such neighbourhood is scored twice. When the best graph stays the same, the best skeletons get far larger
+neighbourhoods, and at last the search starts again.
 """
 
 from collections.abc import Collection
@@ -38,12 +39,13 @@ SEEDING = 0.02  # a node, on growing more of them
 
 NEIGHBOURHOOD = 3e-4  # seconds of scoring for a skeleton, at the least. The tail is heavy.
 LARGEST = 4000  # typings of one
+WIDE, WIDENED = 0.2, 6  # the same once steps stop finding better graphs, and for how many skeletons
 STEPS = 24  # scored together
 SEEDS = 8
 PATIENCE = 2  # steps a node with no better graph, after which it starts again, if that is also half of its steps
 NICHES = 4  # that one neighbourhood may fill
 RESERVES = 5
-OVERALL = 0.3
+OVERALL = 0.5
 KEPT = 1500
 REPEAT = 4  # a step that meets nothing new counts as so many
 
@@ -74,7 +76,9 @@ def improve(ledger: Ledger, stars: Stars, scorer: Scorer, clock: Clock, effort: 
             steps += 1
             if search.best > best:
                 best, found_at = search.best, steps
-            if steps - found_at > max(PATIENCE * stars.space.nodes, found_at):
+            if steps - found_at == stars.space.nodes:
+                search.widen(clock)
+            elif steps - found_at > max(PATIENCE * stars.space.nodes, found_at):
                 break
 
 
@@ -98,6 +102,7 @@ class _Search:
         self._each = 1.5 * scorer.seconds(nodes) if isinstance(scorer, SharedScorer) else UNTRACED * nodes
         self._codes = self._rng.integers(2**40, size=max(1, self._space.edge_labels))
         self._scored: set[Neighbourhood] = set()
+        self._widened: set[Neighbourhood] = set()
         self._offered: set[tuple[int, float]] = set()  # niches with values
         self.members: dict[int, _Member] = {}
         self.spent, self.best = 0.0, -np.inf
@@ -132,6 +137,19 @@ class _Search:
                 sizes.append(self._retyper.write(self._limits, 2 * graphs))
         if any(sizes):
             self._collect(self._retyper.writer.take(), np.repeat(skeletons, sizes), np.cumsum([0, *sizes]))
+
+    def widen(self, clock: Clock) -> None:
+        """Retype the best few skeletons in far larger neighbourhoods, once each."""
+        ranked, left = sorted(self.members.values(), key=lambda member: -member.value), WIDENED
+        for member in ranked[: 10 * WIDENED]:
+            sketch, graphs = Sketch.of(member.graph), max(4, int(WIDE / self._each))
+            sketch.touched = [self._moves.rng.randrange(len(sketch))]
+            if left and (found := self._retyper.load(sketch, graphs)) and found not in self._widened:
+                self._widened.add(found)
+                left -= 1
+                while graphs > 0 and not clock.expired and (size := self._retyper.write(self._limits, graphs)):
+                    self._collect(self._retyper.writer.take(), np.full(size, found.skeleton), np.array([0, size]))
+                    graphs -= size // 2 + 1
 
     def _collect(self, batch: Batch, niches: Ints, ends: Ints) -> None:
         values = self._values(batch)

@@ -58,13 +58,13 @@ class Retyper:
         self._domains = domains
         if self.writer.nodes != len(sketch):
             self.writer = Writer(self.stars, len(sketch), ROOM)
+        self.writer.start()
         typings = _pin(domains, self.stars.arrays, self._hints(sketch, neighbours), math.log(graphs))
         return Neighbourhood(name_of(neighbours), typings) if typings else None
 
     def write(self, limits: Limits, most: int) -> int:
-        """Add the open typings to the writer, and say how many they were."""
+        """Add the next of the open typings to the writer, and say how many they were."""
         assembly, before = Assembly(self.stars.arrays, self._pieces, self._domains, self._symmetries), len(self.writer)
-        self.writer.start()
         self.writer.write(assembly, limits, _LOADED, before + most)
         return len(self.writer) - before
 

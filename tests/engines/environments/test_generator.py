@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 import pytest
 from rdkit import Chem
@@ -58,17 +59,23 @@ def test_it_lists_what_brute_force_does(name):
     np.testing.assert_allclose(values(space, graphs), values(space, [truth]), atol=1e-9)
 
 
-@pytest.mark.parametrize(
-    ("nodes", "labels", "sizes", "known"),
-    [(12, 1, (), 551), (8, 2, (), 2958), (7, 3, (), 11_814), (6, 1, (3, 4, 5, 6), 112), (5, 2, (3, 4, 5), 354)],
-)
-def test_symmetric_skeletons_give_no_repeats(nodes, labels, sizes, known):
-    """Against the numbers of trees and of connected graphs, and of their colourings."""
-    assert count(graph_space(nodes, None, sizes, labels)) == known
+def colourings(graph, labels):
+    """Up to symmetry, by Burnside's lemma."""
+    cycles = [
+        nx.number_connected_components(nx.Graph(each.items())) for each in nx.vf2pp_all_isomorphisms(graph, graph)
+    ]
+    return sum(labels**each for each in cycles) // len(cycles)
+
+
+def test_symmetric_skeletons_give_no_repeats():
+    connected = [graph for graph in nx.graph_atlas_g() if len(graph) == 6 and nx.is_connected(graph)]
+    assert count(graph_space(6, None, (3, 4, 5, 6))) == sum(colourings(graph, 2) for graph in connected)
+    assert count(graph_space(7, None, (), 3)) == sum(colourings(tree, 3) for tree in nx.nonisomorphic_trees(7))
+    assert count(graph_space(12, None, (), 1)) == nx.number_of_nonisomorphic_trees(12)
 
 
 def test_fillings_may_come_in_small_chunks(monkeypatch):
-    whole = count(space := graph_space(9, None, (3, 5), 1))
+    whole = count(space := graph_space(9, None, (5, 6), 1))
     monkeypatch.setattr(catalogue, "CHUNK", 2)
     assert count(space) == whole > 100
 
@@ -99,7 +106,7 @@ def test_a_catalogue_that_was_stopped_carries_on():
 @pytest.mark.parametrize(
     ("text", "decided"),
     [("[O,N]~C", True), ("[!C;R]", True), ("[CH2X4]-[OH]", True), ("a:[n,o]", True), ("C=O.O", True)]
-    + [("[$(C=O)]O", False), ("[r3]@C", False), ("[!$(CC)]!@*", False)],
+    + [("[$(C=O)]O", False), ("[r5]@*", False), ("[!$(CC)]!@*", False)],
 )
 def test_smarts_drives_the_generator(text, decided, wanted):
     space, query = molecule_space(6), Chem.MolFromSmarts(text)

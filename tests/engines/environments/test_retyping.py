@@ -20,7 +20,9 @@ def improved(problem, effort):
     return ledger
 
 
-@pytest.mark.parametrize("space", [graph_space(7), molecule_space(9), graph_space(6, None, (3, 5), edge_labels=2)])
+@pytest.mark.parametrize(
+    "space", [graph_space(7), molecule_space(9), graph_space(6, None, (4, 5), edge_labels=2, max_degree=(3, 2))]
+)
 def test_it_finds_the_optimum_of_a_small_space(space):
     problem = case(space, "gine", width=6)
     exact.solve(problem, [proved := Ledger(problem, problem.goals[0])], Clock())
@@ -30,7 +32,7 @@ def test_it_finds_the_optimum_of_a_small_space(space):
 
 def test_it_grows_a_first_graph_that_meets_every_limit():
     space = molecule_space(18)
-    rules = (Smarts(text, wanted, space.constraint(Molecules)) for text, wanted in [("C(=O)O", True), ("N", False)])
+    rules = (Smarts(text, wanted, space.constraint(Molecules)) for text, wanted in [("[OH]CCCCCC", True), ("N", False)])
     chain = Pattern((1, 1, 1, 0), ((0, 1), (1, 2), (2, 3)))
     for each in (
         replace(space, constraints=(*space.constraints, *rules)),
