@@ -28,10 +28,11 @@ SHARED = Path(__file__).parents[2] / "shared"
 DIAZEPAM = "CN1C(=O)CN=C(c2ccccc2)c2cc(Cl)ccc21"
 SCAFFOLD = "O=C(N[*:1])c1cc([*:2])cnc1[*:3]"
 SUBSTITUENTS = (
-    "[H] F Cl Br I C CC CCC C(C)C C(C)(C)C C=C C#C C#N O OC OCC OC(F)(F)F N NC N(C)C NC(C)=O S SC S(C)(=O)=O S(N)(=O)=O "
-    "C(F)(F)F C(C)=O C(=O)O C(=O)OC C(N)=O CO CN [N+](=O)[O-] C1CC1 C1CCCCC1 c1ccccc1 c1ccncc1 c1cccs1 N1CCOCC1 N1CCNCC1"
+    "[H] F Cl Br I C CC CCC C(C)C C(C)(C)C C=C C#C C#N O OC OCC OC(F)(F)F N NC N(C)C NC(C)=O S SC S(C)(=O)=O "
+    "S(N)(=O)=O C(F)(F)F C(C)=O C(=O)O C(=O)OC C(N)=O CO CN [N+](=O)[O-] C1CC1 C1CCCCC1 c1ccccc1 c1ccncc1 c1cccs1 "
+    "N1CCOCC1 N1CCNCC1"
 )
-# Hojny et al. 2024 attack a graph with a budget of a share of its arcs, and max(0, degree - largest + strength) at a node.
+# Hojny et al. 2024 allow a share of a graph's arcs in all, and max(0, degree - largest degree + strength) at a node.
 PEER_INSTANCES = [(graph, (0.05, 0.01)[graph % 2], 2 + graph % 3) for graph in range(10)]
 
 Row = tuple[str, str]

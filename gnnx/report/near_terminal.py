@@ -16,6 +16,8 @@ def print_section(console: Console, result: Result) -> None:
     shown = near_words.selection(result, ROWS)
     console.print(rich_table(near_words.table(result, shown)))
     console.print(Text(f"{near_words.definition(result)} {shown.remark}".strip(), "dim"))
+    for caveat in words.caveats(result.model):
+        console.print(Text(caveat, "yellow"))
     for _, entry in near_words.selection(result, DETAILED).entries:
         print_heading(console, near_words.heading(entry))
         console.print(Padding(Group(*_lines(entry, result)), (0, 0, 0, 2), expand=False))
@@ -41,6 +43,5 @@ def _lines(entry: Explanation, result: Result) -> list[Text]:
         for line in (near_words.flip_claim(entry), near_words.proof(entry, name))
         if line
     ]
-    said += [Text(caveat, "yellow") for caveat in words.caveats(result.model)]
     said += map(warning_line, entry.warnings)
     return [*said, Text(words.verdict(entry), STYLES[entry.verdict])] if entry.verdict else said

@@ -1,5 +1,6 @@
 """What the terminal and the page say of sources, their edits and scaffolds."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from gnnx.report import words
@@ -72,7 +73,7 @@ def source_name(entry: Explanation) -> str:
 def heading(entry: Explanation) -> str:
     extras = [f"rank {entry.rank}"] * (entry.rank > 1) + [f"seed {entry.seed}"] * (entry.seed is not None)
     if entry.origin is None:
-        return ", ".join([plain(entry.target), *extras])
+        return ", ".join([f"for {plain(entry.target)}, rank {entry.rank}", *extras[entry.rank > 1 :]])
     return ", ".join([f"{source_name(entry)}, towards {plain(entry.target)}", *extras])
 
 
@@ -141,6 +142,16 @@ def summary(result: Result) -> str:
     said = f"Within {counted(last.edits, 'edit')}, {last.robust:,} of {last.sources:,} sources"
     said += f" ({percent(last.robust / last.sources)}) are proved robust, and {last.flipped:,} can be flipped."
     return said + f" {last.undecided:,} are undecided." * bool(last.undecided)
+
+
+def tally(result: Result) -> str:
+    """One line on all the answers. Where each stopped at its verdict, the verdicts say more than the statuses."""
+    if not applies(result) or all(entry.stopped != "expect" for entry in result.explanations):
+        return words.tally(result)
+    verdicts = Counter(entry.verdict for entry in result.explanations)
+    return (
+        f"{counted(verdicts.total(), 'verdict')}: {', '.join(f'{count:,} {name}' for name, count in verdicts.items())}."
+    )
 
 
 def robustness_table(result: Result) -> list[Column]:

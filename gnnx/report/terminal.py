@@ -161,7 +161,7 @@ def _print_lrp(console: Console, result: Result) -> None:
 def _print_ending(console: Console, result: Result) -> None:
     lines = [Text(words.SKELETONS, "dim")] if words.has_skeletons(result) else []
     if result.explanations:
-        lines.append(Text(words.tally(result), "bold"))
+        lines.append(Text(near_words.tally(result), "bold"))
     for check in result.checks:
         lines.append(Text.assemble((f"{check.name} {check.verdict}: ", STYLES[check.verdict]), plain(check.message)))
     if result.expect:

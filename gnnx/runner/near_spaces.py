@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from rdkit import Chem
+from rdkit import Chem, rdBase
 
 from gnnx.data.dataset import Dataset
 from gnnx.data.reading import read_lines
@@ -145,7 +145,8 @@ def _substituents(given: Path | tuple[str, ...], dataset: Dataset, key: Key) -> 
     for smiles, where, own_key in listed:
         if len(_piece(smiles, dataset, where, own_key).joints) != 1:
             raise SpecError(f"{where}{shown(smiles)} needs exactly one *, where it is joined on, as *OC", own_key)
-        distinct.setdefault(Chem.CanonSmiles(smiles, useChiral=0), smiles)
+        with rdBase.BlockLogs():
+            distinct.setdefault(Chem.CanonSmiles(smiles, useChiral=0), smiles)
     return tuple(distinct.values())
 
 

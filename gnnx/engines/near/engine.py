@@ -33,6 +33,8 @@ def check(problem: Problem, mip: bool) -> None:
     if (count := ball.source.nodes**2 * max(ball.edge_labels, 1)) > MOST_EDITS_LISTED:
         message = f"a source of {ball.source.nodes:,} nodes has {count:,} arcs to choose from"
         raise SpecError(f"{message}, and the most is {MOST_EDITS_LISTED:,}", ("explain", "graph", "near"))
+    if mip and problem.top > 1 and not problem.space.features.discrete:
+        raise SpecError("mip ranks only graphs with discrete features; use type: search", ("explain", "top"))
     if mip:
         from gnnx.engines.milp import engine
 
@@ -93,8 +95,8 @@ class _Ascent:
         except TimeoutError:
             for graph in sorted(self.spare, key=search.distance):
                 self._offer_late(graph)
-            if self.ledger.standing.rest == math.inf:
-                self.ledger.prove(self._bound(search.budget))
+        if self.ledger.standing.rest == math.inf:
+            self.ledger.prove(self._bound(search.budget))
 
     def _climb(self) -> None:
         ledger, search = self.ledger, self.search

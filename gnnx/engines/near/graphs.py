@@ -5,6 +5,7 @@ model scores them in batches.
 """
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,7 +22,7 @@ from gnnx.engines.near.sweeps import Branch, Sweeper, room_after
 from gnnx.engines.problem import Problem
 from gnnx.engines.sharing.scorer import shared
 from gnnx.graphs.edits import COST, EditBall, U, V
-from gnnx.graphs.graph import Floats, Graph, Ints
+from gnnx.graphs.graph import Bools, Floats, Graph, Ints
 from gnnx.network.goal import Goal
 from gnnx.network.network import Network
 from gnnx.network.operations import Input, Pool, linear
@@ -84,11 +85,22 @@ class GraphSearch(NearSearch):
         if edits == 0:
             ledger.offer(self.ball.source)
             ledger.count(1)
-        elif edits == 1 and self.single_values is not None and not self.compiled:
-            offer_best(ledger, self.single_values, lambda edit: self.ball.edited([edit]), clock)
+        elif edits == 1 and self.single_values is not None:
+            for further, _, _ in self._allowed_singles(self.single_values > ledger.cutoff):
+                chosen = further[:, 0]
+                offer_best(
+                    ledger, self.single_values[chosen], lambda row, each=chosen: self.ball.edited([each[row]]), clock
+                )  # type: ignore[misc]
+                if ledger.settled or self.single_values[chosen].min(initial=np.inf) <= ledger.cutoff:
+                    break
             ledger.count(len(self.order))
         else:
             self._branch(Branch((), self.order, edits), ledger, clock)
+
+    def _allowed_singles(self, wanted: Bools) -> Iterator[tuple[Ints, Floats, int]]:
+        """Those of some single edits that pass the kernel's rules, the best first."""
+        self.sweeper.cutoff = -np.inf
+        return self.sweeper.found(Branch((), self.order[wanted[self.order]], 1))
 
     def _branch(self, branch: Branch, ledger: Ledger, clock: Clock) -> None:
         """Large branches are bounded and split here, by their first edit. The kernel takes what is left of them."""
