@@ -11,7 +11,6 @@ import platformdirs
 
 from gnnx.errors import GnnxError, InputError, UsageError
 
-
 DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 """Failures to write that are the disk's, and not those of a path given wrongly."""
 

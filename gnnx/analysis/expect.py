@@ -42,11 +42,7 @@ class ModelChecks:
     def __init__(self, spec: Spec, dataset: Dataset) -> None:
         expect = spec.expect
         self.accuracy, self.dataset = expect.accuracy if expect else None, dataset
-        self.logits = (
-            read_logits(expect.logits, dataset, spec.model.output)
-            if expect and expect.logits
-            else None
-        )
+        self.logits = read_logits(expect.logits, dataset, spec.model.output) if expect and expect.logits else None
 
     def on(self, model: ModelInfo, logits: Floats) -> list[Check]:
         checks = [_accuracy(self.accuracy, model)] if self.accuracy else []

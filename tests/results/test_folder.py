@@ -44,7 +44,9 @@ def test_out_may_be_empty_but_is_claimed_once(tmp_path, monkeypatch):
         RunFolder.create(tmp_path, "x")
 
 
-@pytest.mark.parametrize(("out", "message"), [("notes", "is a file"), ("notes/run", "cannot write"), (".", "not empty")])
+@pytest.mark.parametrize(
+    ("out", "message"), [("notes", "is a file"), ("notes/run", "cannot write"), (".", "not empty")]
+)
 def test_a_bad_out_loses_nothing(tmp_path, out, message):
     (tmp_path / "notes").write_text("mine")
     with pytest.raises(UsageError, match=message):
