@@ -1,27 +1,20 @@
-"""LRP's known answers, accuracy, speed and memory, on one thread: `python -m benchmarks.lrp [PART ...]`.
+"""LRP's known answers, accuracy, speed and memory."""
 
-Each part runs in a process of its own, with an empty cache. The exit status is 1 if a target is missed.
-"""
-
-import argparse
-import os
 import resource
-import subprocess
 import sys
-import tempfile
 import time
 import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import networkx as nx
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
+from benchmarks import suite
 from benchmarks.lrp_plain import PathByPath, lrp_spec, planted, same_shape
-from benchmarks.reference import SHARED
+from benchmarks.suite import Row
 from gnnx.data.dataset import Dataset
 from gnnx.data.load import load_dataset
 from gnnx.errors import SpecError
@@ -34,7 +27,6 @@ from gnnx.models.split import splits
 from gnnx.results.models import Location, Substructure
 from gnnx.spec.root import Spec
 
-Row = tuple[str, str, str, bool | None]  # what, figure, target, whether it is met
 PAPER = {"folds": 10, "epochs": 300}
 PAPER_MUTAGEN = {"six-carbon path": (nx.path_graph(6), "CCCCCC"), "NO2": (nx.path_graph(3), "ONO")}
 
@@ -62,12 +54,12 @@ def motifs() -> Iterator[Row]:
             _, substructures, locations, _ = run(spec, dataset)
             tops.append(same_shape(substructures[0].graph, motif))
             hits.append(sum(each.parts[0].nodes == places[each.index] for each in locations) / len(places))
-        yield f"planted {name}: seeds where it has the top contrast", f"{sum(tops)} of 3", "3 of 3", all(tops)
-        yield f"planted {name}: top located part, worst seed", f"{min(hits):.0%}", "≥ 95%", min(hits) >= 0.95
+        yield Row(f"planted {name}: seeds where it has the top contrast", f"{sum(tops)} of 3", "3 of 3", all(tops))
+        yield Row(f"planted {name}: top located part, worst seed", f"{min(hits):.0%}", "≥ 95%", min(hits) >= 0.95)
         dataset, _ = planted(motif, 0, branching=True)
         _, substructures, _, _ = run(lrp_spec(depth, {"epochs": 200}, {"target": "planted"}), dataset)
         place = next((str(entry.rank) for entry in substructures if same_shape(entry.graph, motif)), "not listed")
-        yield f"planted {name} with branches on all its nodes: place by contrast", place, "", None
+        yield Row(f"planted {name} with branches on all its nodes: place by contrast", place)
 
 
 def triangles() -> Iterator[Row]:
@@ -76,7 +68,7 @@ def triangles() -> Iterator[Row]:
     error = (run(spec, dataset)[0].mae or {})["test"] or 0.0
     train, test = splits(dataset.targets, spec.seed, 0.2)[0]
     guess = np.abs(dataset.targets[test] - dataset.targets[train].mean()).mean()
-    yield "triangles: held-out MAE over the mean's", f"{error:.3f} / {guess:.3f}", "< 1/5", error < guess / 5
+    yield Row("triangles: held-out MAE over the mean's", f"{error:.3f} / {guess:.3f}", "< 1/5", error < guess / 5)
 
 
 def mutag() -> Iterator[Row]:
@@ -84,19 +76,23 @@ def mutag() -> Iterator[Row]:
     fitted, substructures, _, seconds = run(spec, dataset)
     scores: Any = fitted.accuracy
     best = scores["cv_best_epoch_mean"]
-    yield "MUTAG: depth 5, ten folds of 300 epochs, explained", f"{seconds:.1f} s", "≤ 60 s", seconds <= 60
-    yield "MUTAG: cv_best_epoch_mean", f"{best:.3f}", "≥ 0.88", best >= 0.88
-    yield "MUTAG: cv_mean", f"{scores['cv_mean']:.3f} ± {scores['cv_std']:.3f}", "", None
+    yield Row(
+        "MUTAG: depth 5, ten folds of 300 epochs, explained", f"{seconds:.1f} s", "≤ 60 s", seconds <= 60, seconds
+    )
+    yield Row("MUTAG: cv_best_epoch_mean", f"{best:.3f}", "≥ 0.88", best >= 0.88)
+    yield Row("MUTAG: cv_mean", f"{scores['cv_mean']:.3f} ± {scores['cv_std']:.3f}")
 
     by_loss, _ = explain(lrp_spec(5, PAPER, {"target": "mutagen", "rank_by": "loss"}), dataset, fitted, silent)
     for name, shape in PAPER_MUTAGEN.items():
         found = next((entry for entry in by_loss if same_shape(entry.graph, *shape)), None)
         figure = f"{found.rank} (mean rank {found.mean_rank:.2f})" if found else "not listed"
-        yield f"MUTAG: place of the {name} for mutagen, by loss", figure, "≤ 5", found is not None and found.rank <= 5
+        yield Row(
+            f"MUTAG: place of the {name} for mutagen, by loss", figure, "≤ 5", found is not None and found.rank <= 5
+        )
 
     shuffled = replace(dataset, targets=np.random.default_rng(0).permutation(dataset.targets))
     true, noise = substructures[0].contrast or 0.0, run(spec, shuffled)[1][0].contrast or 0.0
-    yield "MUTAG: top contrast, true over shuffled labels", f"{true:.2f} / {noise:.2f}", "≥ 5", true >= 5 * noise
+    yield Row("MUTAG: top contrast, true over shuffled labels", f"{true:.2f} / {noise:.2f}", "≥ 5", true >= 5 * noise)
 
 
 def speedup() -> Iterator[Row]:
@@ -118,16 +114,16 @@ def speedup() -> Iterator[Row]:
             optimiser.step()
 
     with isolated():
-        quick, plodding = (min(timeit.repeat(way, number=1, repeat=3)) / epochs * 1000 for way in (fast, slow))
-    figure = f"{plodding:.1f} ms / {quick:.2f} ms = {plodding / quick:.1f}"
-    yield "MUTAG: an epoch path by path, over ours", figure, "≥ 20", plodding >= 20 * quick
+        quick, plodding = (min(timeit.repeat(way, number=1, repeat=3)) for way in (fast, slow))
+    figure, met = f"{quick:.2f} s, {plodding / quick:.0f} times as fast", plodding >= 20 * quick
+    yield Row("MUTAG: 100 epochs at depth 5", figure, "≥ 20", met, quick, "path by path", f"{plodding:.1f} s", plodding)
 
 
 def proteins() -> Iterator[Row]:
     fitted, _, _, seconds = run(lrp_spec(3, {"epochs": 100}, {"locate": [0]}), real("PROTEINS"))
     figure = f"{len(fitted.paths.kinds):,} paths, {seconds:.1f} s, accuracy {(fitted.accuracy or {})['test']:.3f}"
-    yield "PROTEINS: depth 3, 100 epochs, explained", figure, "", None
-    yield "PROTEINS: peak memory", f"{peak_gb():.2f} GB", "< 4 GB", peak_gb() < 4
+    yield Row("PROTEINS: depth 3, 100 epochs, explained", figure, seconds=seconds)
+    yield Row("PROTEINS: peak memory", f"{peak_gb():.2f} GB", "< 4 GB", peak_gb() < 4)
 
 
 def scaling() -> Iterator[Row]:
@@ -142,7 +138,7 @@ def scaling() -> Iterator[Row]:
         measured.append((len(fitted.paths.kinds), seconds))
     more, longer = np.divide(measured[2], measured[1])
     figure = f"{measured[1][1]:.1f} s to {measured[2][1]:.1f} s: {longer:.1f} times"
-    yield "Mutagenicity: 430 to 4,300 graphs, depth 4", figure, f"≤ {more:.1f}, as the paths", longer <= more
+    yield Row("Mutagenicity: 430 to 4,300 graphs, depth 4", figure, f"≤ {more:.1f}, as the paths", longer <= more)
 
 
 def imdb() -> Iterator[Row]:
@@ -152,7 +148,7 @@ def imdb() -> Iterator[Row]:
     except SpecError as error:
         refusal = str(error)
     seconds = time.perf_counter() - started
-    yield (
+    yield Row(
         "IMDB-BINARY: depth 3 refused, naming depth 2",
         f"{seconds:.1f} s",
         "< 10 s",
@@ -160,41 +156,10 @@ def imdb() -> Iterator[Row]:
     )
     fitted, _, _, seconds = run(lrp_spec(3, {"epochs": 100}, {"sample": 16, "locate": [0]}), dataset)
     figure = f"{seconds:.1f} s, {peak_gb():.2f} GB, accuracy {(fitted.accuracy or {})['test']:.3f}"
-    yield "IMDB-BINARY: sample 16, 100 epochs, explained", figure, "estimated", fitted.estimated
+    yield Row("IMDB-BINARY: sample 16, 100 epochs, explained", figure, "estimated", fitted.estimated, seconds)
 
 
-PARTS: dict[str, Callable[[], Iterator[Row]]] = {
-    part.__name__: part for part in (motifs, triangles, mutag, speedup, proteins, scaling, imdb)
-}
-
-
-def measure(part: str) -> bool:
-    """Print a part's rows of a Markdown table, and say whether it met every target."""
-    os.environ.setdefault("GNNX_DATA", str(SHARED / "data/tu"))
-    torch.set_num_threads(1)
-    met = True
-    with tempfile.TemporaryDirectory() as cache, threadpool_limits(1):
-        os.environ["GNNX_CACHE"] = cache
-        for what, figure, target, verdict in PARTS[part]():
-            met &= verdict is None or bool(verdict)
-            print(
-                f"| {what} | {figure} | {target} | {'' if verdict is None else 'yes' if verdict else 'NO'} |",
-                flush=True,
-            )
-    return met
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; default: all")
-    parts = parser.parse_args().parts or list(PARTS)
-    if unknown := set(parts) - set(PARTS):
-        parser.error(f"unknown part {min(unknown)}")
-    if len(parts) == 1:
-        return not measure(parts[0])
-    print("| Case | Measured | Target | Met |\n| --- | --- | --- | --- |", flush=True)
-    return max(subprocess.run([sys.executable, "-m", "benchmarks.lrp", part]).returncode != 0 for part in parts)
-
+PARTS = {part.__name__: part for part in (motifs, triangles, mutag, speedup, proteins, scaling, imdb)}
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(suite.main("lrp", PARTS, __doc__))

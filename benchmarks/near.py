@@ -1,30 +1,31 @@
-"""Times the search near real graphs, on one thread: `python -m benchmarks.near [ROW ...]`.
+"""The search near real graphs, and on a scaffold. Times are the sum of the answers' own."""
 
-`seconds` is the sum of the answers' own times. `wall` is the whole of `gnnx.run`, with loading and replaying.
-"""
-
-import argparse
-import importlib.util
 import itertools
-import json
 import math
+import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import gnnx
+from benchmarks import scip_mpnn, suite, zoo
+from benchmarks.reference import SHARED
+from benchmarks.suite import Row, duration, shared_module
 from gnnx.clock import Clock
 from gnnx.engines.ledger import Ledger, verdict
 from gnnx.engines.near import engine
+from gnnx.engines.problem import Problem
 from gnnx.results.models import Result
-from gnnx.runner.inputs import Inputs, questions_of
+from gnnx.runner.inputs import Inputs
+from gnnx.runner.near import Sources
 from gnnx.spec.root import Spec
 
-SHARED = Path(__file__).parents[2] / "shared"
 DIAZEPAM = "CN1C(=O)CN=C(c2ccccc2)c2cc(Cl)ccc21"
 SCAFFOLD = "O=C(N[*:1])c1cc([*:2])cnc1[*:3]"
 SUBSTITUENTS = (
@@ -34,141 +35,128 @@ SUBSTITUENTS = (
 )
 # Hojny et al. 2024 allow a share of a graph's arcs in all, and max(0, degree - largest degree + strength) at a node.
 PEER_INSTANCES = [(graph, (0.05, 0.01)[graph % 2], 2 + graph % 3) for graph in range(10)]
-
-Row = tuple[str, str]
-
-
-def sage(graph: dict[str, Any], **more: Any) -> dict[str, Any]:
-    layers = [{"sage": 16}, {"sage": 16}, {"sage": 16, "act": "none"}, {"pool": "sum"}]
-    return {
-        "gnnx": 1,
-        "dataset": {"path": str(SHARED / "data/tu/MUTAG")},
-        "model": {"layers": layers, "weights": str(SHARED / "data/checkpoints/sage-mutag.pt")},
-        "explain": {"type": "search", "graph": graph, "solver": {"threads": 1}},
-        **more,
-    }
+ROBUST = {"expect": {"objective": {"max": 0}}}
 
 
-def gine(graph: dict[str, Any], expect: dict[str, Any] | None = None, **explain: Any) -> dict[str, Any]:
-    return {
-        "gnnx": 1,
-        "dataset": {
-            "path": str(SHARED / "data/tables/BBBP.csv"),
-            "smiles": "smiles",
-            "label": "p_np",
-            "features": "pyg",
-        },
-        "model": {"module": f"{SHARED}/zoo/models.py:Gine", "weights": str(SHARED / "zoo/gine.pt")},
-        "explain": {"type": "search", "graph": graph, "solver": {"threads": 1}, **explain},
-        "expect": expect,
-    }
-
-
-def timed(spec: dict[str, Any], out: Path | None = None) -> tuple[Result, str]:
-    start = time.perf_counter()
-    result = gnnx.run(spec, allow_code=True, out=out)
-    entries = [entry for entry in result.explanations if entry.rank == 1]
-    done = sum(entry.status == "optimal" or entry.verdict in ("holds", "violated") for entry in entries)
-    figures = f"{done} of {len(entries)} {'decided' if result.expect else 'proved'} in {seconds(result):.2f} s"
-    explored = sum(entry.explored for entry in entries)
-    return result, f"{figures} (wall {time.perf_counter() - start:.1f} s), {explored:,} graphs scored"
+def run(model: str, graph: dict[str, Any], out: Path | None = None, **more: Any) -> Result:
+    return gnnx.run(zoo.spec(model, graph, time_limit=600) | more, allow_code=True, out=out)
 
 
 def seconds(result: Result) -> float:
-    return sum(entry.seconds for entry in result.explanations if entry.rank == 1)
+    return sum(entry.seconds for entry in result.explanations)
+
+
+def row(case: str, result: Result, limit: float, remark: str = "") -> Row:
+    entries, spent = result.explanations, seconds(result)
+    done = sum(entry.status == "optimal" or entry.verdict in ("holds", "violated") for entry in entries)
+    share = "" if len(entries) < 3 and done == len(entries) else f"{done:,} of {len(entries):,} "
+    figure = f"{share}{'decided' if result.expect else 'proved'} in {duration(spent)}{remark}"
+    return Row(case, figure, f"{limit:g} s" * (limit < math.inf), done == len(entries) and spent <= limit, spent)
 
 
 def flips() -> Iterator[Row]:
-    result, figures = timed(sage({"near": "all", "edits": {"max": 4, "stop": "flip"}}))
-    yield "sage-mutag, the smallest flip of all 188 graphs, up to 4 edits (10 s)", figures
-    yield "  flipped within 0 to 4 edits", str([point.flipped for point in result.robustness])
+    result = run("sage-mutag", {"near": "all", "edits": {"max": 4, "stop": "flip"}})
+    flipped = f"; {result.robustness[-1].flipped} flip"
+    yield row("`sage-mutag`, each graph's smallest flip, up to 4 edits", result, 10, flipped)
 
 
 def margins() -> Iterator[Row]:
-    module = importlib.util.spec_from_file_location("reference_edits", SHARED / "reference/edits.py")
-    assert module is not None
-    assert module.loader is not None
-    module.loader.exec_module(reference := importlib.util.module_from_spec(module))
-    result, figures = timed(sage({"near": list(range(20)), "edits": {"max": 3}}))
+    result, reference = run("sage-mutag", {"near": list(range(20)), "edits": 3}), shared_module("reference/edits.py")
     network = reference.read_network(SHARED / "data/checkpoints/sage-mutag.pt")
     graphs = list(reference.read_graphs(SHARED / "data/tu/MUTAG", len(network[3])))[:20]
     next(reference.margins(network, *graphs[0]))
     start = time.process_time()
     best = [max(itertools.islice(reference.margins(network, *graph), 4)) for graph in graphs]
     theirs = time.process_time() - start
-    assert np.allclose(best, [entry.objective for entry in result.explanations], atol=1e-3)
-    yield "sage-mutag, the best margin within 3 edits, 20 graphs", figures
-    yield "  the reference (20 times slower)", f"{theirs:.1f} s, {theirs / seconds(result):.0f} times slower"
+    assert np.allclose(best, np.array([entry.objective for entry in result.explanations]), atol=1e-3)
+    faster = f", {theirs / seconds(result):.0f} times as fast"
+    ours = row("`sage-mutag`, the best margin within 3 edits, 20 graphs", result, theirs / 20, faster)
+    yield ours._replace(target="20 times", peer="the reference", peer_figure=duration(theirs), peer_seconds=theirs)
 
 
 def removals() -> Iterator[Row]:
-    spec = sage({"near": "all", "edits": {"max": 10, "kinds": ["remove-edge"]}}, expect={"objective": {"max": 0}})
-    result, figures = timed(spec)
-    yield "sage-mutag, robustness of all 188 graphs to 10 removed edges (5 minutes)", figures
-    yield "  proved robust to 0 to 10", str([point.robust for point in result.robustness])
+    result = run("sage-mutag", {"near": "all", "edits": {"max": 10, "kinds": ["remove-edge"]}}, None, **ROBUST)
+    robust = f"; {result.robustness[-1].robust} are robust"
+    yield row("`sage-mutag`, robustness to 10 removed edges", result, 300, robust)
+
+
+def _peer_problems() -> Iterator[Problem]:
+    """A spec gives every node the same budget, so these go to the engine directly."""
+    inputs = Inputs(Spec.model_validate(zoo.spec("sage-mutag", {"near": list(range(10)), "edits": 1}) | ROBUST))
+    dataset = inputs.dataset(0)
+    subjects = Sources.of(inputs.setting(dataset, None)).subjects(inputs.model(dataset, 0))
+    for (_, share, strength), subject in zip(PEER_INSTANCES, subjects, strict=True):
+        problem = subject.task.problem
+        ball: Any = problem.space.constraints[0]
+        degrees, budget = ball.source.degrees, math.ceil(ball.source.adjacency.sum() * share)
+        ball = replace(ball, budget=budget, per_node=tuple(np.maximum(degrees - degrees.max() + strength, 0).tolist()))
+        yield replace(problem, space=replace(problem.space, constraints=(ball,)))
 
 
 def peer() -> Iterator[Row]:
-    """A spec gives every node the same budget, so these go to the engine directly."""
-    inputs = Inputs(Spec.model_validate(sage({"near": list(range(10)), "edits": 1}, expect={"objective": {"max": 0}})))
-    dataset = inputs.dataset(0)
-    sources, total = questions_of(inputs.setting(dataset, None)), 0.0
-    subjects = sources.subjects(inputs.model(dataset, 0))  # type: ignore[attr-defined]
-    for (graph, share, strength), subject in zip(PEER_INSTANCES, subjects, strict=True):
-        problem = subject.task.problem
-        ball = problem.space.constraints[0]
-        degrees, budget = ball.source.degrees, math.ceil(ball.source.adjacency.sum() * share)
-        ball = replace(ball, budget=budget, per_node=tuple(np.maximum(degrees - degrees.max() + strength, 0).tolist()))
-        problem = replace(problem, space=replace(problem.space, constraints=(ball,)))
+    ours = []
+    for problem in _peer_problems():
         engine.prepare(problem, mip=False)
-        engine.solve(ledger := Ledger(problem, problem.goals[0]), clock := Clock(60.0))
-        total += (spent := clock.elapsed)
-        outcome = verdict(ledger.standing.value(1), ledger.standing.bound(1), None, 0.0)
-        said = {"holds": "robust", "violated": "not robust"}.get(outcome, outcome)
-        yield f"SCIP-MPNN's graph {graph}, {budget} edits, strength {strength}", f"{said} in {spent:.4f} s"
-    yield "  all ten (1,000 times faster than SCIP-MPNN)", f"{total:.3f} s"
+        engine.solve(ledger := Ledger(problem, problem.goals[0]), clock := Clock(scip_mpnn.LIMIT))
+        ours.append((verdict(ledger.standing.value(1), ledger.standing.bound(1), None, 0.0), clock.elapsed))
+    decided, spent = sum(said != "undecided" for said, _ in ours), sum(each for _, each in ours)
+    alone = Row("`sage-mutag`, ten of SCIP-MPNN's instances", f"{decided} decided in {spent:.3f} s", seconds=spent)
+    if (folder := scip_mpnn.checkout()) is None:
+        yield alone
+        return
+    theirs = [scip_mpnn.verdict(folder, *instance) for instance in PEER_INSTANCES]
+    for instance, own, other in zip(PEER_INSTANCES, ours, theirs, strict=True):
+        figures = (f"{said} in {each:.4f} s" for said, each in (own, other))
+        agree = other[0] in (own[0], "undecided")
+        yield Row(
+            f"Instance {instance}",
+            next(figures),
+            "the same verdict",
+            agree,
+            None,
+            "SCIP-MPNN",
+            next(figures),
+            checks=True,
+        )
+    total = sum(each for _, each in theirs)
+    figure = f"{sum(said != 'undecided' for said, _ in theirs)} decided in {duration(total)}"
+    yield alone._replace(
+        target="1,000 times", met=total >= 1000 * spent, peer="SCIP-MPNN", peer_figure=figure, peer_seconds=total
+    )
 
 
-def diazepam(edits: int, target: str) -> Iterator[Row]:
-    result, figures = timed(gine({"near": DIAZEPAM, "edits": edits}))
-    yield f"gine, diazepam, the best within {edits} edits ({target})", figures
-    yield "  the molecule", json.dumps([entry.graph and entry.graph.smiles for entry in result.explanations])
+def diazepam(edits: int, limit: float) -> Iterator[Row]:
+    result = run("gine", {"near": DIAZEPAM, "edits": edits})
+    scored = f"; {result.explanations[0].explored:,} molecules"
+    yield row(f"`gine`, diazepam, the best within {edits} edits", result, limit, scored)
 
 
 def scaffold() -> Iterator[Row]:
-    graph = {"scaffold": SCAFFOLD, "substituents": [f"*{each}" for each in SUBSTITUENTS.split()]}
-    yield "gine, a scaffold with 3 places and 40 substituents (60 s)", timed(gine(graph, target="1"))[1]
+    result = run("gine", {"scaffold": SCAFFOLD, "substituents": [f"*{each}" for each in SUBSTITUENTS.split()]})
+    scored = f" for both classes; {result.explanations[0].explored:,} molecules"
+    yield row("`gine`, a scaffold with 3 places and 40 substituents", result, 60, scored)
 
 
-def linearity(out: Path | None) -> Iterator[Row]:
-    """Each run takes molecules evenly from the whole file. The last leaves its report in `out`."""
-    positions = Inputs(Spec.model_validate(gine({"near": 0, "edits": 1})), allow_code=True).dataset(0).index
+def linearity() -> Iterator[Row]:
+    """Each run takes molecules evenly from the whole file, and writes a run folder."""
+    inputs = Inputs(Spec.model_validate(zoo.spec("gine", {"near": 0, "edits": 1})), allow_code=True)
+    positions = inputs.dataset(0).index
     for count in (125, 500, 2000):
         near = positions[np.linspace(0, len(positions) - 1, count).astype(int)].tolist()
-        spec = gine({"near": near, "edits": {"max": 1, "elements": ["C", "N", "O"]}}, {"objective": {"max": 0}})
-        yield f"gine, robustness of {count:,} molecules to one edit", timed(spec, out if count == 2000 else None)[1]
-    if out is not None:
-        yield "  its report", f"{(out / 'report.html').stat().st_size / 1e6:.1f} MB"
+        with tempfile.TemporaryDirectory() as scratch:
+            out, start = Path(scratch) / "run", time.perf_counter()
+            result = run("gine", {"near": near, "edits": {"max": 1, "elements": ["C", "N", "O"]}}, out, **ROBUST)
+            whole, size = time.perf_counter() - start, (out / "report.html").stat().st_size
+        remark = f"; the whole run {duration(whole)}, its page {size / 1e6:.1f} MB"
+        yield row(f"`gine`, robustness of {count:,} molecules to one edit", result, math.inf, remark)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, help="a run folder for the 2,000 molecules")
-    rows: dict[str, Callable[[], Iterator[Row]]] = {
-        **{"flips": flips, "margins": margins, "removals": removals, "peer": peer},
-        "diazepam-2": lambda: diazepam(2, "5 s"),
-        "diazepam-3": lambda: diazepam(3, "3 minutes"),
-        "scaffold": scaffold,
-        "linearity": lambda: linearity(arguments.out),
-    }
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(rows)}; default: all")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.rows) - rows.keys():
-        parser.error(f"unknown row {unknown.pop()}")
-    for name in arguments.rows or rows:
-        for question, figures in rows[name]():
-            print(f"| {question} | {figures} |", flush=True)
-
+PARTS: dict[str, suite.Part] = {
+    **{part.__name__: part for part in (flips, margins, removals, peer)},
+    "diazepam-2": partial(diazepam, 2, 5),
+    "diazepam-3": partial(diazepam, 3, 180),
+    **{part.__name__: part for part in (scaffold, linearity)},
+}
 
 if __name__ == "__main__":
-    main()
+    sys.exit(suite.main("near", PARTS, __doc__))

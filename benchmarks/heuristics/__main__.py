@@ -10,30 +10,14 @@ from threadpoolctl import threadpool_limits
 from benchmarks.heuristics import present
 from benchmarks.heuristics.cases import cases
 from benchmarks.heuristics.measure import measure
+from benchmarks.markdown import DOCS, around, rewrite
 from benchmarks.reference import SHARED
-from gnnx.files import atomic
-
-DOCS = Path(__file__).resolve().parents[2] / "docs"
-BEGIN, END = "<!-- heuristics: begin -->", "<!-- heuristics: end -->"
-
-
-def around_results(page: Path) -> tuple[str, str]:
-    """The page's text up to its marked section, and from the end of it."""
-    before, _, rest = page.read_text(encoding="utf-8").partition(BEGIN)
-    _, found, after = rest.partition(END)
-    if not found:
-        raise SystemExit(f"{page} has no section between {BEGIN} and {END}")
-    return before + BEGIN, END + after
 
 
 def write_docs(results: present.Results, command: str, docs: Path = DOCS) -> None:
-    page = docs / "benchmarks.md"
-    before, after = around_results(page)
-    present.picture(results, docs / "images/heuristics.png")
     image = "![Each proved graph beside the typical graph of each heuristic](images/heuristics.png)"
-    parts = [before, f"Measured by `{command}`, on one thread.", present.summary(results), image, after]
-    with atomic(page) as scratch:
-        scratch.write_text("\n\n".join(parts), encoding="utf-8")
+    rewrite(docs, "heuristics", f"Measured by `{command}`.", present.summary(results), image)
+    present.picture(results, docs / "images/heuristics.png")
 
 
 def main() -> None:
@@ -47,7 +31,7 @@ def main() -> None:
     if not (SHARED / "models/optima.json").is_file():
         parser.error("the reference networks are missing: they belong in ../shared/models, beside the checkout")
     if options.docs:
-        around_results(DOCS / "benchmarks.md")
+        around(DOCS, "heuristics")
 
     torch.set_num_threads(1)
     torch.optim.SGD(

@@ -5,12 +5,11 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from benchmarks import markdown
 from benchmarks.proofs import tables
 from benchmarks.proofs.targets import RESOLUTION
-from gnnx.errors import InputError
 from gnnx.files import atomic
 
-BEGIN, END = "<!-- proofs: begin -->", "<!-- proofs: end -->"
 STYLES = {  # colour, marker, and offset within a case's row
     "textbook": ("#D55E00", "s", -0.26),
     "omlt": ("#CC79A7", "D", -0.13),
@@ -21,21 +20,15 @@ STYLES = {  # colour, marker, and offset within a case's row
 
 
 def write(folder: Path, sheets: tables.Sheets) -> None:
-    page = folder / "benchmarks.md"
-    before, _, rest = page.read_text(encoding="utf-8").partition(BEGIN)
-    _, marked, after = rest.partition(END)
-    if not marked:
-        raise InputError(f"{page} needs the lines {BEGIN} and {END}")
     machines = sorted({each.machine for _, sheet in sheets for each in sheet.measurements.values()})
     parts = (
         *(f"Measured on {machine}." for machine in machines),
         "![Time to a proof for each case and engine](images/proofs.png)",
         tables.times(sheets),
     )
+    markdown.rewrite(folder, "proofs", *parts)
     with atomic(folder / "images/proofs.png") as scratch:
         plot(sheets).savefig(scratch, dpi=130)
-    with atomic(page) as scratch:
-        scratch.write_text("\n\n".join((before + BEGIN, *parts, END + after)), encoding="utf-8")
 
 
 def plot(sheets: tables.Sheets) -> Figure:

@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks import reference
 from benchmarks.proofs.cases import Case
 from benchmarks.proofs.results import Landmarks
+from benchmarks.zoo import CHECKPOINTS
 from gnnx.data.dataset import Dataset
 from gnnx.engines.bounds import interval_bound
 from gnnx.engines.problem import Problem
@@ -22,17 +23,6 @@ from gnnx.network.network import Network
 from gnnx.network.operations import Input
 from gnnx.spec.model import ModelSpec
 
-CHECKPOINTS: dict[str, dict[str, Any]] = {
-    "gcn-mutag": {
-        "layers": [{"gcn": 64, "act": act} for act in ("leaky_relu", "leaky_relu", "none")]
-        + [{"pool": ["sum", "mean"]}, {"dense": 64}]
-    },
-    "graphconv-mutag": {
-        "layers": [{"graph_conv": 256, "act": act} for act in ("relu", "relu", "none")] + [{"pool": "mean"}],
-        "output": {"units": 1},
-    },
-    "gcn-bn-mutagenicity": {"layers": [{"gcn": 20, "norm": "batch"}] * 3 + [{"pool": "max"}]},
-}
 RANDOM: dict[str, dict[str, Any]] = {"sage": {"sage": 8}, "gin": {"gin": [16, 16]}, "gat": {"gat": 8, "heads": 2}}
 
 

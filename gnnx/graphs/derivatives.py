@@ -71,4 +71,5 @@ class DerivedSpace(GraphSpace):
         seen = np.flatnonzero(types >= 0)
         typed = Graph(graph.adjacency[np.ix_(seen, seen)], np.eye(self.features.width)[types[seen]])
         fields = {name: getattr(self, name) for name in GraphSpace.__dataclass_fields__}
-        return len(seen) > 0 and GraphSpace(**fields | {"nodes": len(seen), "constraints": ()}).contains(typed)
+        fields.update(nodes=len(seen), constraints=())
+        return len(seen) > 0 and GraphSpace(**fields).contains(typed)

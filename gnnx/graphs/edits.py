@@ -66,7 +66,7 @@ class EditBall:
             and (self.add or not added.any())
             and (self.loops or not added.diagonal().any())
             and bool((load <= self.room).all())
-            and np.array_equal(*(each.features[:, self.features.attributes] for each in (graph, self.source)))
+            and bool((graph.features == self.source.features)[:, self.features.attributes].all())
             and bool(graph.features[retyped, columns][:, list(self.labels)].any(axis=1).all())
         )
         return int(costs.sum() + retyped.sum()) if allowed else None

@@ -133,7 +133,7 @@ class Environments:
         usable, labels = self.usable(space), defaultdict(set)
         for label, (centre, _) in usable:
             labels[centre].add(label)
-        rows = {
+        rows: set[tuple[Any, ...]] = {
             (label, *sorted(heard))
             for label, (_, arms) in usable
             for heard in product(*([(a, self.edge_number(edge[0])) for a in labels[end]] for edge, end in arms))

@@ -153,7 +153,8 @@ class Molecules:
 
     @cached_property
     def _numbers(self) -> dict[AtomLabel | BondKind, int]:
-        return {label: i for labels in (self.atoms, self.bonds) for i, label in enumerate(labels)}
+        numbers: dict[AtomLabel | BondKind, int] = {label: i for i, label in enumerate(self.atoms)}
+        return numbers | {kind: i for i, kind in enumerate(self.bonds)}
 
 
 @dataclass(frozen=True)

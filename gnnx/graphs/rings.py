@@ -104,7 +104,7 @@ class Skeleton:
         graph = rx.PyGraph(multigraph=False)
         graph.add_nodes_from(range(self.nodes))
         graph.add_edges_from_no_data(self.edges)
-        graph.remove_edges_from(list(rx.bridges(graph)))
+        graph.remove_edges_from(list(rx.bridges(graph)))  # type: ignore[arg-type]  # its stub has 1-tuples
         systems, edges = [], graph.edge_list()
         for piece in sorted(sorted(piece) for piece in rx.connected_components(graph) if len(piece) > 1):
             place = {node: i for i, node in enumerate(piece)}

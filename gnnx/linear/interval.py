@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from gnnx.graphs.graph import Floats
 
@@ -67,7 +67,7 @@ class Interval:
             times(x.lower, positive) + times(x.upper, negative), times(x.upper, positive) + times(x.lower, negative)
         )
 
-    def scaled(self, least: ArrayLike, most: ArrayLike) -> "Interval":
+    def scaled(self, least: NDArray[Any] | float, most: NDArray[Any] | float) -> "Interval":
         """The range of `c * x` for any c with 0 <= least <= c <= most."""
         lower, upper = self.lower, self.upper
         return Interval(np.minimum(lower * least, lower * most), np.maximum(upper * least, upper * most)).padded()

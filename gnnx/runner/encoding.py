@@ -158,7 +158,7 @@ def _features(given: FeaturesSpec | None, dataset: Dataset, width: int) -> Featu
             )
         return Features.one_hot(types)
     if kind != "mixed":
-        return _plain(given or FeaturesSpec(kind=kind), dataset, dataset.features, width)  # type: ignore[arg-type]
+        return _plain(given or FeaturesSpec(kind=kind), dataset, dataset.features, width)
     assert dataset.type_columns is not None
     given, seen = given or FeaturesSpec(kind="continuous"), np.delete(dataset.features, dataset.type_columns, axis=1)
     if given.kind in ("one-hot", "constant"):

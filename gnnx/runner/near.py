@@ -44,7 +44,7 @@ SCORED_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class SourceTask:
     """One source's task, with what the model makes of the source. A scaffold has none."""
 
     task: Task
@@ -127,11 +127,11 @@ class Sources:
             engine.check(problem, setting.explain.type == "mip")
         return self
 
-    def subjects(self, fitted: "Fitted", seed: int | None = None, log: str | None = None) -> Iterator[Subject]:
+    def subjects(self, fitted: "Fitted", seed: int | None = None, log: str | None = None) -> Iterator[SourceTask]:
         setting, tasks = self.setting, NearTasks(self.setting, fitted, seed, log)
         goals = [setting.goal(target, fitted) for target in self._targets]
         if not self.sources:
-            yield from (Subject(tasks.of_molecules(self.allowed[0], goal)) for goal in goals)  # type: ignore[arg-type]
+            yield from (SourceTask(tasks.of_molecules(self.allowed[0], goal)) for goal in goals)  # type: ignore[arg-type]
         budget = setting.explain.graph.edits.max if setting.explain.graph.edits else 0
         for place, (rows, logits, embedding) in enumerate(self._scores(fitted)):
             source, allowed = self.sources[place], self.allowed[place]
@@ -154,7 +154,7 @@ class Sources:
                     objective=float(goal.value(logits, embedding, len(graph.edges))),
                     budget=budget,
                 )
-                yield Subject(task, source, origin, warnings)
+                yield SourceTask(task, source, origin, warnings)
 
     def _check_module(self, problem: Problem, fitted: "Fitted") -> None:
         mip = self.setting.explain.type == "mip"
@@ -181,7 +181,7 @@ class Sources:
 class _Entries:
     """A subject's explanations, one for each rank as far as the first that is proved not to exist."""
 
-    def __init__(self, replay: Replay, subject: Subject, answer: Answer) -> None:
+    def __init__(self, replay: Replay, subject: SourceTask, answer: Answer) -> None:
         self.replay, self.setting, self.subject, self.problem = replay, replay.setting, subject, subject.task.problem
         space = self.problem.space
         self.allowed = space.family if isinstance(space, DerivedSpace) else space
@@ -209,9 +209,10 @@ class _Entries:
     def _entry(self, rank: int) -> Explanation:
         problem, standing, subject = self.problem, self.answer.standing, self.subject
         graph = standing.found[rank - 1].graph if rank <= len(standing.found) else None
-        rows = graph and (problem.rows if isinstance(problem, MoleculeProblem) else self.setting.encoding.rows)(graph)
+        rows_of = problem.rows if isinstance(problem, MoleculeProblem) else self.setting.encoding.rows
+        rows = None if graph is None else rows_of(graph)
         entry = self.replay.proved(problem, problem.goals[0], self.answer, rank, rows)
-        entry.source = subject.source and subject.source.position
+        entry.source = None if subject.source is None else subject.source.position
         if graph is not None and rows is not None:
             entry.graph, entry.changes = _written(self.setting, self.allowed, graph, rows), self._changes(graph)
             self._judge(entry)

@@ -18,7 +18,8 @@ from gnnx.results.near import Change
 
 
 def graph_changes(ball: EditBall, graph: Graph, types: Sequence[str] | None, edge_types: Sequence[str]) -> list[Change]:
-    before, after, names, changes = ball.marks, marks_of(graph), (None, *(edge_types or [None])), []
+    before, after, changes = ball.marks, marks_of(graph), []
+    names = (None, *edge_types) if edge_types else (None, None)
     for u, v in np.argwhere(np.triu(before != after) if ball.undirected else before != after).tolist():
         if before[u, v]:
             changes.append(Change(kind="remove-edge", nodes=[u, v], before=names[before[u, v]]))
@@ -55,7 +56,8 @@ def scaffold_changes(scaffold: Scaffold, derivation: Derivation) -> list[Change]
 
 def written_molecule(mol: Chem.Mol, rows: Batch, dataset: Dataset) -> ResultGraph:
     """`rows` is the model's input."""
-    bonds = sorted((*sorted((b.GetBeginAtomIdx(), b.GetEndAtomIdx())), bond_name(b)) for b in mol.GetBonds())
+    ends = ((bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), bond_name(bond)) for bond in mol.GetBonds())
+    bonds = sorted((min(u, v), max(u, v), name) for u, v, name in ends)
     made = ResultGraph(
         node_types=[atom.GetSymbol() for atom in mol.GetAtoms()],
         edges=[(u, v) for u, v, _ in bonds],

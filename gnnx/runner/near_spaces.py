@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from rdkit import Chem, rdBase
@@ -73,7 +74,7 @@ def derived_space(setting: Setting, family: Family, most_atoms: int) -> DerivedS
     type_of = [types.index(symbol) if symbol in types else rest for symbol in symbols]
     type_of[1] = -1 if dataset.featuriser is not None and dataset.featuriser.hydrogens == "none" else type_of[1]
     caps = (*space.max_degree[: len(types)], cap if isinstance(cap, int) else most_atoms) if space.max_degree else ()
-    own = {
+    own: dict[str, Any] = {
         "features": Features.one_hot(len(types) + 1),
         "undirected": True,
         "max_degree": caps,

@@ -52,7 +52,7 @@ def run_spec(
 
     `on_result` gets the result as soon as it is stored, before the report is drawn.
     """
-    spec, keeper = inputs.spec, folder and Keeper(folder, inputs.spec)
+    spec, keeper = inputs.spec, None if folder is None else Keeper(folder, inputs.spec)
     run = _Run(inputs, keeper)
     try:
         if spec.explain is None and spec.expect is None:

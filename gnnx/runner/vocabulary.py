@@ -158,8 +158,8 @@ def _learnt(graph: GraphSpec, real: Sequence[Labelled]) -> tuple[Environments, t
 def _of_graphs(graph: GraphSpec, dataset: Dataset) -> Vocabulary:
     real = _real_graphs(dataset)
     environments, rings = _learnt(graph, real)
-    rules = (environments, *rings, *_smarts(graph, dataset, None))
-    return Vocabulary(dataset, rules, edge_names=dataset.edge_types or (), real=real)
+    smarts = _smarts(graph, dataset, None)
+    return Vocabulary(dataset, (environments, *rings, *smarts), edge_names=dataset.edge_types or (), real=real)
 
 
 def _of_molecules(graph: GraphSpec, dataset: Dataset) -> Vocabulary:

@@ -141,7 +141,7 @@ def spec_data(spec: Spec) -> dict[str, Any]:
 
 def dump_spec(spec: Spec) -> str:
     """The resolved spec as YAML, which loads back equal from any folder."""
-    style = {"sort_keys": False, "default_flow_style": None, "allow_unicode": True, "width": 120}
+    style: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "allow_unicode": True, "width": 120}
     return str(yaml.dump(spec_data(spec), Dumper=_Dumper, **style))
 
 

@@ -97,5 +97,6 @@ def _graph(adjacency: list[Any], features: list[Any], edge_labels: Any = None, d
 def _answer(standing: dict[str, Any], history: list[list[Any]], **fields: Any) -> Answer:
     found = tuple(Found(**{**each, "graph": _graph(**each["graph"])}) for each in standing["found"])
     points = tuple(Point(*point) for point in history)
-    lists = {key: tuple(value) for key, value in standing.items() if isinstance(value, list)}
-    return Answer(standing=Standing(**standing | lists | {"found": found}), history=points, **fields)
+    own: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in standing.items()}
+    own["found"] = found
+    return Answer(standing=Standing(**own), history=points, **fields)

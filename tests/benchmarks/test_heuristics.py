@@ -7,11 +7,12 @@ import torch
 
 from benchmarks import reference
 from benchmarks.heuristics import relaxation, xgnn
-from benchmarks.heuristics.__main__ import DOCS, around_results, write_docs
+from benchmarks.heuristics.__main__ import write_docs
 from benchmarks.heuristics.cases import Case, Score, cases, dataset, proved
 from benchmarks.heuristics.dense import Classifier, Graphs, tensor
 from benchmarks.heuristics.measure import METHODS, Outcome
 from benchmarks.heuristics.present import tables
+from benchmarks.markdown import DOCS, around
 from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import Features, GraphSpace
@@ -131,13 +132,13 @@ def test_shares(shared):
 
 def test_docs_are_rewritten_between_the_marks_only(shared, tmp_path):
     page = tmp_path / "benchmarks.md"
-    page.write_text("stale".join(around_results(DOCS / "benchmarks.md")), encoding="utf-8")
+    page.write_text("stale".join(around(DOCS, "heuristics")), encoding="utf-8")
     case = Case("acyclic", "cyclic", 6, shared=shared)
     outcome = Outcome([case.score(plain(shape)) for shape in (nx.complete_graph(6), nx.path_graph(4))], 0.5)
     results = {case: dict.fromkeys(METHODS, outcome)}
     write_docs(results, "a command", tmp_path)
     text = page.read_text(encoding="utf-8")
-    assert around_results(page) == around_results(DOCS / "benchmarks.md")
+    assert around(tmp_path, "heuristics") == around(DOCS, "heuristics")
     assert "stale" not in text
     assert "| XGNN | 50% | 1 of 2 |" in text
     assert "| 50% ± 50 | 0–100% | 1 of 2 | 2 | 50% | 0.50 |" in tables(results)

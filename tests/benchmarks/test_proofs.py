@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.proofs import command, docs, targets
+from benchmarks.proofs import command, targets
 from benchmarks.proofs.cases import CASES, CHECKPOINTS, ENGINES
 from benchmarks.proofs.problems import landmarks_of, problem_of
 from benchmarks.proofs.results import Landmarks, Measurement, Outcome, Results, Run
@@ -133,11 +133,11 @@ def test_a_real_run_is_stored_and_not_repeated(shared, tmp_path, capsys):
 
 def test_docs_are_rewritten_between_the_markers_unless_an_answer_is_wrong(tmp_path, capsys):
     page, results = tmp_path / "benchmarks.md", Results(tmp_path / "r.json")
-    page.write_text(f"above\n{docs.BEGIN}\nstale\n{docs.END}\nbelow\n")
+    page.write_text("above\n<!-- proofs: begin -->\nstale\n<!-- proofs: end -->\nbelow\n")
     results.add(measured("mip", 0.25))
     assert main("--results", results.path, "--docs", tmp_path) == 0
     text = page.read_text()
-    assert text.startswith(f"above\n{docs.BEGIN}") and text.endswith(f"{docs.END}\nbelow\n")
+    assert text.startswith("above\n<!-- proofs: begin -->") and text.endswith("<!-- proofs: end -->\nbelow\n")
     assert "| acyclic-5 | 0.25 s |" in text and "stale" not in text
     assert (tmp_path / "images/proofs.png").is_file()
     results.add(measured("search", value=4.0))

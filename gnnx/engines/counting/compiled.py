@@ -69,13 +69,13 @@ class LastRound:
 class CompiledPricer:
     table: Contributions
     last_round: LastRound
-    stars: kernel.StarArrays
+    stars: kernel.SchemeArrays
     clock: Clock
 
     @classmethod
     def of(cls, table: Contributions, clock: Clock) -> "CompiledPricer":
         scheme, space = table.scheme, table.scheme.space
-        stars = kernel.StarArrays(
+        stars = kernel.SchemeArrays(
             np.ascontiguousarray(scheme.label),
             np.ascontiguousarray(balance.ends(scheme)),
             scheme.degree,

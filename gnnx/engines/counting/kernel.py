@@ -17,7 +17,7 @@ from gnnx.graphs.graph import Bools, Floats, Ints
 from gnnx.jit import helper, kernel, reducing
 
 
-class StarArrays(NamedTuple):
+class SchemeArrays(NamedTuple):
     """The scheme's arrays, with the stars and the least count of each label that a subproblem allows."""
 
     label: Ints
@@ -86,7 +86,7 @@ class Frames(NamedTuple):
     work: Floats
 
     @classmethod
-    def empty(cls, stars: StarArrays, units: int) -> "Frames":
+    def empty(cls, stars: SchemeArrays, units: int) -> "Frames":
         depth, count = stars.slots.shape[1] + 1, len(stars.label)
         totals, least, most = np.zeros((3, depth, units))
         size, at, chosen = np.zeros((3, depth), dtype=np.int64)
@@ -97,7 +97,7 @@ class Frames(NamedTuple):
 
 @kernel
 def sweep(
-    stars: StarArrays,
+    stars: SchemeArrays,
     cost: ReducedCost,
     frames: Frames,
     findings: Findings,
@@ -129,7 +129,7 @@ def sweep(
 
 @helper
 def _search(
-    stars: StarArrays,
+    stars: SchemeArrays,
     cost: ReducedCost,
     frames: Frames,
     findings: Findings,
@@ -182,7 +182,7 @@ def _search(
 
 
 @helper
-def _open(stars: StarArrays, cost: ReducedCost, frames: Frames, centre: int) -> None:
+def _open(stars: SchemeArrays, cost: ReducedCost, frames: Frames, centre: int) -> None:
     """Fill the first frame. Candidates are sorted by label, as the slots are."""
     labels, need, size = len(stars.least), frames.need[0], 0
     frames.partial[0] = cost.own[centre]
@@ -201,7 +201,7 @@ def _open(stars: StarArrays, cost: ReducedCost, frames: Frames, centre: int) -> 
 
 
 @helper
-def _narrow(stars: StarArrays, frames: Frames, level: int, label: int, bar: float) -> None:
+def _narrow(stars: SchemeArrays, frames: Frames, level: int, label: int, bar: float) -> None:
     """Hand down the candidates from the one just chosen on, so that each multiset is met once."""
     need, candidates, ceiling, size, total = frames.need[level], frames.candidates, frames.ceiling, 0, 0
     for index in range(len(need)):
@@ -218,7 +218,7 @@ def _narrow(stars: StarArrays, frames: Frames, level: int, label: int, bar: floa
 
 
 @reducing
-def _weigh(stars: StarArrays, cost: ReducedCost, frames: Frames, centre: int, level: int, bar: float) -> float:
+def _weigh(stars: SchemeArrays, cost: ReducedCost, frames: Frames, centre: int, level: int, bar: float) -> float:
     """Bound the neighbourhoods that extend a frame, and in `ceiling` those that do so with each candidate.
 
     The knots cut every open slot's range in the proportion in which zero cuts the unit's, which is never worse than
@@ -256,7 +256,7 @@ def _weigh(stars: StarArrays, cost: ReducedCost, frames: Frames, centre: int, le
 
 
 @reducing
-def _ranges(stars: StarArrays, cost: ReducedCost, frames: Frames, centre: int, level: int, size: int) -> bool:
+def _ranges(stars: SchemeArrays, cost: ReducedCost, frames: Frames, centre: int, level: int, size: int) -> bool:
     """Find the range of each open slot's message and of the units' totals. Say whether every slot can be had."""
     candidates, slots, low, high = frames.candidates[level], stars.slots[centre], frames.work[0], frames.work[1]
     width, place, first = cost.message.shape[1], 0, level
@@ -347,7 +347,7 @@ def _fits(need: Ints, other: Ints, nodes: int) -> bool:
 
 
 @helper
-def _closes(stars: StarArrays, centre: int, chosen: Ints) -> bool:
+def _closes(stars: SchemeArrays, centre: int, chosen: Ints) -> bool:
     """Whether the neighbourhood's component ends within two steps, short of the size that it must have."""
     size, onward = 1, 0
     for other in chosen:

@@ -14,7 +14,7 @@ def edge_labellings(space: GraphSpace, graph: Graph) -> Iterator[Graph | None]:
     yield None
     if rings is not None and not rings.admits_skeleton(skeleton):
         return
-    check, edges = _Check(space, graph), skeleton.edges
+    check, edges = _EnvironmentTest(space, graph), skeleton.edges
     stack: list[list[int]] = [[]] if check.nodes_fit else []
     while stack:
         labels = stack.pop()
@@ -25,7 +25,7 @@ def edge_labellings(space: GraphSpace, graph: Graph) -> Iterator[Graph | None]:
             stack += filter(check.last_fits, ([*labels, label] for label in reversed(range(space.edge_labels))))
 
 
-class _Check:
+class _EnvironmentTest:
     """Tests a labelling of the first few edges against the environments, if there are any."""
 
     def __init__(self, space: GraphSpace, graph: Graph) -> None:

@@ -126,7 +126,7 @@ class Catalogue:
                 assembly = Assembly(self.stars.arrays, self._shelf.pieces, self._domains, self._symmetries)
                 for row, rings in zip(rows, self.rings.values[rows].sum(axis=1).tolist(), strict=True):
                     if rings + self.space.nodes - 1 <= self.space.edge_range[1] and assemble(assembly, row):
-                        images = self._symmetries.images[: self._symmetries.count[0], :size]
+                        images = self._symmetries.images[: self._symmetries.used[0], :size]
                         pieces.append(self._shelve(size, images, rings))
                         states.append(self._states(0, 0))
                     yield
@@ -140,7 +140,7 @@ class Catalogue:
                 room = sum(self.stars.width - len(around) for around in system.neighbours) - hanging
                 for ports in (each for each in range(min(total, room) + 1) if each * largest >= total):
                     if (key := (size, number, ports, hanging)) not in self._frames:
-                        found = []
+                        found: list[Shelved] = []
                         for frame in frames(system, ports + hanging, self.stars):
                             found += filter(None, map(self._shelved, rooted(frame) if hanging else [frame]))
                             yield None
@@ -170,7 +170,7 @@ class Catalogue:
     def _states(self, v: int, arm: int) -> Bools:
         """Which states an arm of the last skeleton may have."""
         states = np.zeros(len(self.stars.reverse), dtype=bool)
-        states[self.stars.arrays.state[self._domains.stars[v, : self._domains.count[v]], arm]] = True
+        states[self.stars.arrays.state[self._domains.stars[v, : self._domains.left[v]], arm]] = True
         return states
 
     def _fit(self, wants: bytes, largest: int) -> list[Small]:

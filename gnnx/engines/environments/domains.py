@@ -13,13 +13,13 @@ from gnnx.jit import helper, inlined, kernel
 class Domains(NamedTuple):
     """Node v's arm a leads to `neighbours[v, a]`, whose arm `back[v, a]` leads back. A negative one is an open port.
 
-    Its stars are `stars[v, :count[v]]`, in rising order. It is `dirty` if its neighbours have yet to hear of a change.
+    Its stars are `stars[v, :left[v]]`, in rising order. It is `dirty` if its neighbours have yet to hear of a change.
     """
 
     degree: Small
     neighbours: Small
     back: Small
-    count: Small
+    left: Small
     stars: Small
     dirty: Bools
     seen: Bools  # by state: scratch, left clear
@@ -27,8 +27,8 @@ class Domains(NamedTuple):
     @classmethod
     def empty(cls, nodes: int, stars: Stars) -> "Domains":
         shapes = nodes, (nodes, stars.width), (nodes, stars.width), nodes, (nodes, 2 * stars.longest)
-        degree, neighbours, back, count, room = (np.zeros(shape, dtype=np.int32) for shape in shapes)
-        return cls(degree, neighbours, back, count, room, np.zeros(nodes, bool), np.zeros(len(stars.reverse), bool))
+        degree, neighbours, back, left, room = (np.zeros(shape, dtype=np.int32) for shape in shapes)
+        return cls(degree, neighbours, back, left, room, np.zeros(nodes, bool), np.zeros(len(stars.reverse), bool))
 
     def loaded(self, stars: Stars, neighbours: list[list[int]], spans: Sequence[tuple[int, int]]) -> "Domains | None":
         """A skeleton with the stars of each span, made consistent, or None if it has no typing.
@@ -48,7 +48,7 @@ def _load(domains: Domains, stars: StarArrays, spans: Small) -> bool:
     for v in range(len(spans)):
         if spans[v, 1] == 0:
             return False
-        domains.count[v], domains.dirty[v] = spans[v, 1], True
+        domains.left[v], domains.dirty[v] = spans[v, 1], True
         for i in range(spans[v, 1]):
             domains.stars[v, i] = spans[v, 0] + i
     link(domains, len(spans))
@@ -77,7 +77,7 @@ def propagate(domains: Domains, stars: StarArrays, nodes: int) -> bool:
         for arm in range(domains.degree[v]):
             u = domains.neighbours[v, arm]
             if u >= 0 and _revise(domains, stars, v, arm):
-                if domains.count[u] == 0:
+                if domains.left[u] == 0:
                     return False
                 domains.dirty[u], last = True, max(last, u)
         v = last
@@ -87,14 +87,14 @@ def propagate(domains: Domains, stars: StarArrays, nodes: int) -> bool:
 @inlined
 def _revise(domains: Domains, stars: StarArrays, v: int, arm: int) -> bool:
     u, back, kept = domains.neighbours[v, arm], domains.back[v, arm], 0
-    for i in range(domains.count[v]):
+    for i in range(domains.left[v]):
         domains.seen[stars.state[domains.stars[v, i], arm]] = True
-    for i in range(domains.count[u]):
+    for i in range(domains.left[u]):
         star = domains.stars[u, i]
         domains.stars[u, kept] = star
         kept += domains.seen[stars.reverse[stars.state[star, back]]]
-    for i in range(domains.count[v]):
+    for i in range(domains.left[v]):
         domains.seen[stars.state[domains.stars[v, i], arm]] = False
-    changed = kept < domains.count[u]
-    domains.count[u] = kept
+    changed = kept < domains.left[u]
+    domains.left[u] = kept
     return changed

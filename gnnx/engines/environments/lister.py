@@ -23,7 +23,7 @@ COUNTED = 30_000  # graphs: once a size has so many, larger ones are extrapolate
 COUNTED_PIECES = 400  # likewise for frames, branches and ring systems
 
 
-class Part(NamedTuple):
+class Stretch(NamedTuple):
     """The fillings of a frame that start with some rows."""
 
     fillings: Fillings
@@ -39,7 +39,7 @@ class Lister:
     def __init__(self, space: GraphSpace) -> None:
         self.space, self.catalogue = space, Catalogue(space)
         self.limits = Limits.of(self.catalogue.stars)
-        self._parts: list[Part] | None = None
+        self._parts: list[Stretch] | None = None
         self._too_large = False
 
     def ready(self, clock: Clock) -> bool:
@@ -55,7 +55,7 @@ class Lister:
                 self._too_large = True
                 return False
             size = max(1.0, sum(each.count for each in centres) / (PARTS * shard_count(self.space)))
-            self._parts = [Part(each, *part) for each in centres for part in each.parts(size)]
+            self._parts = [Stretch(each, *part) for each in centres for part in each.parts(size)]
         return self._parts is not None
 
     def batches(self, cursor: Cursor) -> Iterator[Batch | None]:
@@ -71,7 +71,7 @@ class Lister:
     @cached_property
     def size(self) -> float:
         """How many graphs there are, counted where they are few and else extrapolated from smaller sizes."""
-        counts = [0]
+        counts = [0.0]
         try:
             for nodes in range(1, self.space.nodes + 1):
                 count, pieces = self._count(nodes)
@@ -87,14 +87,14 @@ class Lister:
     def _count(self, nodes: int) -> tuple[float, int]:
         """The graphs of a size, from a share of its skeletons if they are many, and what they are made of."""
         centres = [each for each in self.catalogue.centres(nodes) if each]
-        parts = [Part(each, *next(each.parts(math.inf))) for each in centres]
+        parts = [Stretch(each, *next(each.parts(math.inf))) for each in centres]
         limits = self.limits if nodes == self.space.nodes else self.limits.upper()
         cursor = Cursor(0, 4096, np.zeros(0))
         batches = itertools.islice(self._written(parts, nodes, limits, cursor), 100)
         count = sum(len(batch) for batch in batches if batch is not None)
         return count / max(cursor.share, 1 / (len(parts) + 1)), len(centres) + self.catalogue.systems.grown(nodes)
 
-    def _written(self, parts: list[Part], nodes: int, limits: Limits, cursor: Cursor) -> Iterator[Batch | None]:
+    def _written(self, parts: list[Stretch], nodes: int, limits: Limits, cursor: Cursor) -> Iterator[Batch | None]:
         catalogue, (least, most) = self.catalogue, self.space.edge_range
         assembly, writer = catalogue.assembly(), Writer(catalogue.stars, nodes, max(1, BATCH_NODES // nodes))
         for done, part in enumerate(parts, 1):

@@ -175,7 +175,8 @@ class _Search:
                 if not member.reserves:
                     del self.members[niche]
                     break
-                self.members[niche] = member = _Member(*member.reserves[0], member.reserves[1:])
+                (graph, value), rest = member.reserves[0], member.reserves[1:]
+                self.members[niche] = member = _Member(graph, value, rest)
         parents = [self.members[niche] for niche, _ in drawn if niche in self.members]
         self.best = max([self.best, *(member.value for member in parents)])
         return parents

@@ -27,9 +27,9 @@ class Pieces(NamedTuple):
 
 
 class Symmetries(NamedTuple):
-    """`images[:count[0]]` permute a skeleton's nodes. Each moves only nodes, and edges back from nodes, in its span."""
+    """`images[:used[0]]` permute a skeleton's nodes. Each moves only nodes, and edges back from nodes, in its span."""
 
-    count: Small
+    used: Small
     images: Small
     spans: Small
     starts: Small  # scratch: where the branch at each port starts
@@ -53,7 +53,7 @@ class Shelf:
 
     def add(self, domains: Domains, nodes: int, symmetries: Sequence[Sequence[int]] | Small) -> int:
         node_ptr, degree, neighbours, star_ptr, stars, symmetry_ptr, images = self._parts
-        counts = domains.count[:nodes]
+        counts = domains.left[:nodes]
         star_ptr.extend(stars.used + np.cumsum(counts))
         if nodes:
             stars.extend(np.concatenate([domains.stars[v, :count] for v, count in enumerate(counts.tolist())]))
@@ -99,7 +99,7 @@ def assemble(assembly: Assembly, filling: Small) -> int:
     if not propagate(domains, assembly.stars, nodes):
         return 0
     starts[len(filling) - 1] = nodes
-    assembly.symmetries.count[0] = 0
+    assembly.symmetries.used[0] = 0
     _frame_symmetries(pieces, assembly.symmetries, filling, own)
     _branch_symmetries(pieces, assembly.symmetries, filling)
     _spans(assembly.symmetries, domains, nodes)
@@ -112,11 +112,11 @@ def _place(pieces: Pieces, domains: Domains, piece: int, start: int) -> int:
     for node in range(pieces.node_ptr[piece], pieces.node_ptr[piece + 1]):
         first = pieces.star_ptr[node]
         domains.degree[v], domains.dirty[v] = pieces.degree[node], False
-        domains.count[v] = pieces.star_ptr[node + 1] - first
+        domains.left[v] = pieces.star_ptr[node + 1] - first
         for arm in range(domains.degree[v]):
             u = pieces.neighbours[node, arm]
             domains.neighbours[v, arm] = u + start if u >= 0 else u
-        for i in range(domains.count[v]):
+        for i in range(domains.left[v]):
             domains.stars[v, i] = pieces.stars[first + i]
         v += 1
     return v
@@ -127,17 +127,17 @@ def _frame_symmetries(pieces: Pieces, found: Symmetries, filling: Small, own: in
     """Those of the frame that take each branch to a port with the same branch."""
     ports, starts = len(filling) - 1, found.starts
     for symmetry in range(pieces.symmetry_ptr[filling[0]], pieces.symmetry_ptr[filling[0] + 1]):
-        kept = found.count[0] < len(found.images)
+        kept = found.used[0] < len(found.images)
         for port in range(ports):
             kept &= filling[1 + port] == filling[1 + pieces.symmetries[symmetry, own + port] - own]
         if kept:
             for v in range(own):
-                found.images[found.count[0], v] = pieces.symmetries[symmetry, v]
+                found.images[found.used[0], v] = pieces.symmetries[symmetry, v]
             for port in range(ports):
                 for v in range(starts[port], starts[port + 1]):
                     other = pieces.symmetries[symmetry, own + port] - own
-                    found.images[found.count[0], v] = starts[other] + v - starts[port]
-            found.count[0] += 1
+                    found.images[found.used[0], v] = starts[other] + v - starts[port]
+            found.used[0] += 1
 
 
 @helper
@@ -146,16 +146,16 @@ def _branch_symmetries(pieces: Pieces, found: Symmetries, filling: Small) -> Non
     for port in range(len(filling) - 1):
         start, end = found.starts[port], found.starts[port + 1]
         for symmetry in range(pieces.symmetry_ptr[filling[port + 1]], pieces.symmetry_ptr[filling[port + 1] + 1]):
-            if found.count[0] < len(found.images):
+            if found.used[0] < len(found.images):
                 for v in range(nodes):
                     moved = start <= v < end
-                    found.images[found.count[0], v] = start + pieces.symmetries[symmetry, v - start] if moved else v
-                found.count[0] += 1
+                    found.images[found.used[0], v] = start + pieces.symmetries[symmetry, v - start] if moved else v
+                found.used[0] += 1
 
 
 @helper
 def _spans(found: Symmetries, domains: Domains, nodes: int) -> None:
-    for symmetry in range(found.count[0]):
+    for symmetry in range(found.used[0]):
         first, last = nodes, 0
         for v in range(nodes):
             if found.images[symmetry, v] != v:

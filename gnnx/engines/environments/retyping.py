@@ -114,18 +114,18 @@ def _pin(domains: Domains, stars: StarArrays, hints: Hints, log_graphs: float) -
         v = hints.order[step % nodes]
         if step >= nodes - MOST_FREE and _log_typings(domains, stars, nodes) <= log_graphs:
             break
-        before = domains.count[v]
+        before = domains.left[v]
         if step < nodes:
             _keep_nearest(domains, stars, hints, v)
         else:
-            domains.stars[v, 0], domains.count[v] = domains.stars[v, hints.draws[v] % before], 1
-        domains.dirty[v] = domains.count[v] < before
+            domains.stars[v, 0], domains.left[v] = domains.stars[v, hints.draws[v] % before], 1
+        domains.dirty[v] = domains.left[v] < before
         if not propagate(domains, stars, nodes):
             return 0
     total = 0
     for v in range(nodes):
         own = 0
-        for i in range(domains.count[v]):
+        for i in range(domains.left[v]):
             star = 1 + np.int64(stars.label[domains.stars[v, i]])
             for arm in range(domains.degree[v]):
                 star += _mixed(1 + stars.state[domains.stars[v, i], arm])
@@ -144,7 +144,7 @@ def _mixed(number: int) -> int:
 def _keep_nearest(domains: Domains, stars: StarArrays, hints: Hints, v: int) -> None:
     """Of the stars with the node's hint, if there are any, keep those with the most of its edges' hints."""
     best, kept = 0, 0
-    for i in range(domains.count[v]):
+    for i in range(domains.left[v]):
         star = domains.stars[v, i]
         if stars.label[star] == hints.labels[v]:
             agreed = 0
@@ -154,7 +154,7 @@ def _keep_nearest(domains: Domains, stars: StarArrays, hints: Hints, v: int) -> 
                 kept = kept if agreed == best else 0
                 domains.stars[v, kept], best, kept = star, agreed, kept + 1
     if kept:
-        domains.count[v] = kept
+        domains.left[v] = kept
 
 
 @helper
@@ -162,7 +162,7 @@ def _log_typings(domains: Domains, stars: StarArrays, nodes: int) -> float:
     """Bethe's estimate: the product of the nodes' numbers of stars, over that of the edges' numbers of states."""
     total = 0.0
     for v in range(nodes):
-        total += math.log(domains.count[v])
+        total += math.log(domains.left[v])
         for arm in range(domains.degree[v]):
             if domains.neighbours[v, arm] < v:
                 total -= math.log(_states(domains, stars.state, v, arm))
@@ -172,9 +172,9 @@ def _log_typings(domains: Domains, stars: StarArrays, nodes: int) -> float:
 @helper
 def _states(domains: Domains, state: Small, v: int, arm: int) -> int:
     found = 0
-    for i in range(domains.count[v]):
+    for i in range(domains.left[v]):
         found += not domains.seen[state[domains.stars[v, i], arm]]
         domains.seen[state[domains.stars[v, i], arm]] = True
-    for i in range(domains.count[v]):
+    for i in range(domains.left[v]):
         domains.seen[state[domains.stars[v, i], arm]] = False
     return found

@@ -36,7 +36,7 @@ class Growing:
 
     def __init__(self, *shape: int, first: Sequence[int] = ()) -> None:
         self._room, self.used = np.zeros((64, *shape), dtype=np.int32), len(first)
-        self._room[: len(first)].flat = first
+        self._room[: len(first)].flat[:] = first
 
     @property
     def values(self) -> Small:

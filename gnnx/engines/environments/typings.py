@@ -33,7 +33,7 @@ class Limits(NamedTuple):
     def upper(self) -> "Limits":
         """Those that a smaller graph can meet too: no least counts, and no part of a required pattern."""
         masks = self.masks._replace(size=self.masks.size * ~self.masks.wanted)
-        return Limits(self.types, self.counts * [0, 1], masks)
+        return Limits(self.types, self.counts * np.array([0, 1]), masks)
 
 
 class Typing(NamedTuple):
@@ -48,7 +48,7 @@ class Typing(NamedTuple):
     star: Small
     label: Small
     edge: Small
-    count: Ints
+    tally: Ints
     host: Host
 
     @classmethod
@@ -162,8 +162,8 @@ def _begin(domains: Domains, stars: StarArrays, limits: Limits, typing: Typing) 
     """Set out on a skeleton, unless no typing of it could hold a required pattern."""
     host, masks, nodes = typing.host, limits.masks, len(typing.at)
     typing.at[0], typing.place[0].short = 0, 0
-    for kind in range(len(typing.count)):
-        typing.count[kind] = 0
+    for kind in range(len(typing.tally)):
+        typing.tally[kind] = 0
         typing.place[0].short += limits.counts[kind, 0]
     for v in range(nodes if len(masks.size) else 0):
         for u in range(nodes):
@@ -173,7 +173,7 @@ def _begin(domains: Domains, stars: StarArrays, limits: Limits, typing: Typing) 
     for pattern in range(len(masks.size)):
         for v in range(nodes if masks.wanted[pattern] else 0):
             host.nodes[v] = 0
-            for i in range(domains.count[v]):
+            for i in range(domains.left[v]):
                 host.nodes[v] |= masks.nodes[pattern, stars.label[domains.stars[v, i]]]
         if masks.wanted[pattern] and not matches(masks, pattern, host, domains, nodes):
             return False
@@ -188,7 +188,7 @@ def _asked(domains: Domains, stars: StarArrays, typing: Typing, v: int, arm: int
 
 @inlined
 def _first_star(domains: Domains, stars: StarArrays, typing: Typing, v: int) -> None:
-    state, low, high = _asked(domains, stars, typing, v, 0), 0, domains.count[v]
+    state, low, high = _asked(domains, stars, typing, v, 0), 0, domains.left[v]
     while low < high:
         middle = (low + high) >> 1
         if stars.state[domains.stars[v, middle], 0] < state:
@@ -201,14 +201,14 @@ def _first_star(domains: Domains, stars: StarArrays, typing: Typing, v: int) -> 
 @inlined
 def _next_star(domains: Domains, stars: StarArrays, limits: Limits, typing: Typing, v: int) -> bool:
     """Give a node its next star that agrees with the earlier nodes and leaves the counts within reach."""
-    while typing.at[v] < domains.count[v]:
+    while typing.at[v] < domains.left[v]:
         star = domains.stars[v, typing.at[v]]
         typing.at[v] += 1
         if v > 0 and stars.state[star, 0] != _asked(domains, stars, typing, v, 0):
             return False
         kind = limits.types[stars.label[star]]
-        short = typing.place[0].short - (typing.count[kind] < limits.counts[kind, 0])
-        fits = typing.count[kind] < limits.counts[kind, 1] and short < len(typing.at) - v
+        short = typing.place[0].short - (typing.tally[kind] < limits.counts[kind, 0])
+        fits = typing.tally[kind] < limits.counts[kind, 1] and short < len(typing.at) - v
         for arm in range(1, domains.degree[v]):
             if domains.neighbours[v, arm] < v:
                 fits &= stars.state[star, arm] == _asked(domains, stars, typing, v, arm)
@@ -223,9 +223,9 @@ def _next_star(domains: Domains, stars: StarArrays, limits: Limits, typing: Typi
 @inlined
 def _tally(limits: Limits, typing: Typing, v: int, change: int) -> None:
     kind = limits.types[typing.label[v]]
-    before = max(0, limits.counts[kind, 0] - typing.count[kind])
-    typing.count[kind] += change
-    typing.place[0].short += max(0, limits.counts[kind, 0] - typing.count[kind]) - before
+    before = max(0, limits.counts[kind, 0] - typing.tally[kind])
+    typing.tally[kind] += change
+    typing.place[0].short += max(0, limits.counts[kind, 0] - typing.tally[kind]) - before
 
 
 @inlined
@@ -235,7 +235,7 @@ def _least(symmetries: Symmetries, domains: Domains, typing: Typing, depth: int)
     A typing reads, node by node, the label and then those of the edges to earlier nodes. A branch is thus one stretch
     of it, so the typing that no frame's symmetry makes smaller is the least under all the skeleton's automorphisms.
     """
-    for symmetry in range(symmetries.count[0]):
+    for symmetry in range(symmetries.used[0]):
         v, change = symmetries.spans[symmetry, 0], 0
         while symmetries.spans[symmetry, 1] == depth and v <= depth and change == 0:
             image = symmetries.images[symmetry, v]

@@ -173,7 +173,7 @@ class _Relaxation:
             anywhere = np.tile(lower.min(axis=0), (nodes, 1)), np.tile(upper.max(axis=0), (nodes, 1))
             return given[0] if each.end == "source" else anywhere
         if isinstance(each, Pool):
-            return tuple(getattr(side, each.how)(axis=0, keepdims=True) for side in given[0])  # type: ignore[return-value]
+            return tuple(getattr(side, each.how)(axis=0, keepdims=True) for side in given[0])
         return self._messages(each.how if isinstance(each, Aggregate) else "attend", given[0])
 
     def _inputs(self) -> Span:

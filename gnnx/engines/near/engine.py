@@ -220,7 +220,7 @@ class _Ascent:
         fewest = self.ledger.standing.flips_at
         if fewest is None or fewest > self.ledger.standing.cleared + 1:
             flips = [self.search.distance(each.graph) for each in found if each.value > 0]
-            fewest = min(flips + [fewest] * (fewest is not None), default=None)  # type: ignore[list-item]
+            fewest = min(flips if fewest is None else [*flips, fewest], default=None)
         self.ledger.note(found=found, flips_at=fewest, **more)
 
     def _seek_ties(self, edits: int) -> None:

@@ -5,7 +5,6 @@ model scores them in batches.
 """
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -22,7 +21,7 @@ from gnnx.engines.near.sweeps import Branch, Sweeper, room_after
 from gnnx.engines.problem import Problem
 from gnnx.engines.sharing.scorer import shared
 from gnnx.graphs.edits import COST, EditBall, U, V
-from gnnx.graphs.graph import Bools, Floats, Graph, Ints
+from gnnx.graphs.graph import Floats, Graph, Ints
 from gnnx.network.goal import Goal
 from gnnx.network.network import Network
 from gnnx.network.operations import Input, Pool, linear
@@ -86,21 +85,21 @@ class GraphSearch(NearSearch):
             ledger.offer(self.ball.source)
             ledger.count(1)
         elif edits == 1 and self.single_values is not None:
-            for further, _, _ in self._allowed_singles(self.single_values > ledger.cutoff):
-                chosen = further[:, 0]
-                offer_best(
-                    ledger, self.single_values[chosen], lambda row, each=chosen: self.ball.edited([each[row]]), clock
-                )  # type: ignore[misc]
-                if ledger.settled or self.single_values[chosen].min(initial=np.inf) <= ledger.cutoff:
-                    break
-            ledger.count(len(self.order))
+            self._offer_singles(self.single_values, ledger, clock)
         else:
             self._branch(Branch((), self.order, edits), ledger, clock)
 
-    def _allowed_singles(self, wanted: Bools) -> Iterator[tuple[Ints, Floats, int]]:
-        """Those of some single edits that pass the kernel's rules, the best first."""
+    def _offer_singles(self, values: Floats, ledger: Ledger, clock: Clock) -> None:
+        """Their values are known, so the kernel only sifts those above the cutoff by its rules."""
         self.sweeper.cutoff = -np.inf
-        return self.sweeper.found(Branch((), self.order[wanted[self.order]], 1))
+        for further, _, _ in self.sweeper.found(Branch((), self.order[values[self.order] > ledger.cutoff], 1)):
+            self._offer(further, values[further[:, 0]], ledger, clock)
+            if ledger.settled:
+                break
+        ledger.count(len(self.order))
+
+    def _offer(self, chosen: Ints, values: Floats, ledger: Ledger, clock: Clock) -> None:
+        offer_best(ledger, values, lambda row: self.ball.edited(chosen[row][chosen[row] >= 0]), clock)
 
     def _branch(self, branch: Branch, ledger: Ledger, clock: Clock) -> None:
         """Large branches are bounded and split here, by their first edit. The kernel takes what is left of them."""
@@ -137,8 +136,7 @@ class GraphSearch(NearSearch):
         self.sweeper.cutoff = ledger.cutoff if self.compiled else -np.inf
         for further, values, explored in self.sweeper.found(branch):
             chosen = _after(branch.made, further)
-            values = self._scores(chosen, values)
-            offer_best(ledger, values, lambda row, sets=chosen: self.ball.edited(sets[row][sets[row] >= 0]), clock)  # type: ignore[misc]
+            self._offer(chosen, self._scores(chosen, values), ledger, clock)
             ledger.count(explored)
             if ledger.settled:
                 return

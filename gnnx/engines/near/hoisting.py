@@ -57,9 +57,9 @@ class _Hoisting:
             else:
                 terms.append((self.done[operation], weight))
         for (kind, how), inner_terms in groups.items():
-            inner = self._sum(inner_terms, pooled=kind is Pool)
+            summed = self._sum(inner_terms, pooled=kind is Pool)
             folds = pooled and how == "sum" and kind is Aggregate and self.undirected
-            terms.append(((PooledSum if folds else kind)(inner, how), np.eye(width)))
+            terms.append(((PooledSum if folds else kind)(summed, how), np.eye(width)))
         return Affine(terms, bias)
 
 

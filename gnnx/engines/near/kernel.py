@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gnnx.engines.near.rows import Memory, Wiring, compute, entry, run
+from gnnx.engines.near.rows import EditedGraph, Memory, compute, entry, run
 from gnnx.graphs.edits import COST, NEW, OLD, U, V
 from gnnx.jit import Record, helper, inlined, kernel, layout
 
@@ -79,7 +79,7 @@ def _first_sum(state: Record, salts: Any, label: int, degree: int, loop: bool) -
 
 
 @inlined
-def _colour_sum(state: Record, graph: Wiring, salts: Any, stage: int, v: int) -> np.uint64:
+def _colour_sum(state: Record, graph: EditedGraph, salts: Any, stage: int, v: int) -> np.uint64:
     """What is mixed to give a colour. It is linear in the colours of the stage before."""
     if stage == 0:
         return _first_sum(state, salts, graph.label[v], graph.in_count[v], graph.marks[v, v] > 0)
@@ -99,7 +99,7 @@ def _unlist(lists: Any, counts: Any, v: int, u: int) -> None:
 
 
 @inlined
-def _set(state: Record, graph: Wiring, u: int, v: int, new: int) -> None:
+def _set(state: Record, graph: EditedGraph, u: int, v: int, new: int) -> None:
     if v < 0:
         graph.label[u] = new
         return
@@ -126,7 +126,7 @@ def _mark(state: Record, trail: Trail, count: int, v: int) -> int:
 
 
 @inlined
-def _recolour(state: Record, graph: Wiring, trail: Trail, salts: Any, u: int, v: int, stays: bool) -> int:
+def _recolour(state: Record, graph: EditedGraph, trail: Trail, salts: Any, u: int, v: int, stays: bool) -> int:
     """Carry an edit through the stages, or colour every node if u is -1. Returns how many nodes it reached."""
     state.stamp += 1
     count = spread = np.int64(0)
@@ -147,11 +147,11 @@ def _recolour(state: Record, graph: Wiring, trail: Trail, salts: Any, u: int, v:
             total = _colour_sum(state, graph, salts, stage, w)
             graph.colours[stage, w], trail.sums[stage, w] = _mixed(total), total if stays else trail.sums[stage, w]
         trail.sizes[stage] = count
-    return count
+    return int(count)
 
 
 @inlined
-def _repool(state: Record, memory: Memory, graph: Wiring, trail: Trail, count: int, depth: int) -> int:
+def _repool(state: Record, memory: Memory, graph: EditedGraph, trail: Trail, count: int, depth: int) -> int:
     """Fetch the rows of the nodes reached, and put the sums one row down the stack. Returns the work done."""
     last, work = len(memory.widths) - 1, 40 + count * (10 + memory.widths[-1] // 2)
     before, after = trail.totals[depth], trail.totals[depth + 1]
@@ -171,7 +171,7 @@ def _repool(state: Record, memory: Memory, graph: Wiring, trail: Trail, count: i
 
 
 @inlined
-def _restore(graph: Wiring, trail: Trail, count: int) -> None:
+def _restore(graph: EditedGraph, trail: Trail, count: int) -> None:
     for stage in range(len(graph.colours)):
         for i in range(trail.sizes[stage]):
             graph.colours[stage, trail.dirty[i]] = trail.old_colours[stage, i]
@@ -183,7 +183,7 @@ def _restore(graph: Wiring, trail: Trail, count: int) -> None:
 
 @inlined
 def _objective(
-    state: Record, memory: Memory, graph: Wiring, trail: Trail, shares: Any, depth: int
+    state: Record, memory: Memory, graph: EditedGraph, trail: Trail, shares: Any, depth: int
 ) -> tuple[float, int]:
     """Its value, and the work done. An additive network has no head: its one sum is its output, but for a constant."""
     registers, maxima, work = memory.registers, trail.pooled.shape[1] - state.summed, 0
@@ -204,7 +204,7 @@ def _objective(
 
 
 @helper
-def _passes(state: Record, graph: Wiring, sieve: Sieve) -> bool:
+def _passes(state: Record, graph: EditedGraph, sieve: Sieve) -> bool:
     nodes, tally, queue = len(graph.label), sieve.tally, sieve.queue
     if not state.fewest_edges <= state.edges <= state.most_edges:
         return False
@@ -247,7 +247,7 @@ def _listed(ordered: Any, key: np.uint64) -> bool:
 
 
 @inlined
-def _peek(state: Record, memory: Memory, graph: Wiring, trail: Trail, choices: Choices, edit: int) -> float:
+def _peek(state: Record, memory: Memory, graph: EditedGraph, trail: Trail, choices: Choices, edit: int) -> float:
     """What an edit between two nodes adds to a network that is one sum, or NaN unless the cache has every row.
 
     Nothing is changed: it carries only the differences of the colours' sums from stage to stage.
@@ -285,7 +285,7 @@ def _peek(state: Record, memory: Memory, graph: Wiring, trail: Trail, choices: C
 
 
 @inlined
-def _next(state: Record, memory: Memory, graph: Wiring, trail: Trail, choices: Choices, cutoff: float) -> int:
+def _next(state: Record, memory: Memory, graph: EditedGraph, trail: Trail, choices: Choices, cutoff: float) -> int:
     """Move the deepest cursor to an edit that fits and may lead above the cutoff. Returns it, or -1 if none is left."""
     depth, edits = state.depth, choices.edits
     left = trail.left[depth]
@@ -321,7 +321,7 @@ def _spend(trail: Trail, choices: Choices, edit: int, sign: int) -> None:
 
 
 @kernel
-def sweep(state: Record, parts: tuple[Memory, Wiring, Trail, Choices, Sieve], cutoff: float, work: int) -> bool:
+def sweep(state: Record, parts: tuple[Memory, EditedGraph, Trail, Choices, Sieve], cutoff: float, work: int) -> bool:
     """Collect the sets of edits that cost exactly `left[0]` and score above the cutoff. Returns whether that is all.
 
     It stops early once the work is spent or the sieve is full, and the next call carries on.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from rdkit import Chem
 
-from gnnx.engines.near.typed import Labels, Pending, Scoring, Typed
+from gnnx.engines.near.typed import LabelTable, Pending, Scoring, Typed
 from gnnx.graphs.molecule_edits import ADD_NODE, ORDERS, REMOVE_NODE, RETYPE, RETYPE_EDGE, Edit, Edited
 
 ORGANIC = frozenset({5, 6, 7, 8, 9, 15, 16, 17, 35, 53})  # SMILES leaves their hydrogens implicit, as an edit does
@@ -110,7 +110,7 @@ class Parent:
             except ValueError:
                 pass
         made = edited.read_back(mol, edit) if edited.stays_aromatic(mol, edit) else None
-        return made and scoring.pending(derivation, made.mol)
+        return None if made is None else scoring.pending(derivation, made.mol)
 
     @cached_property
     def _orders(self) -> Any:
@@ -132,7 +132,7 @@ class Parent:
             expected[atom, other] = expected[other, atom] = value
         return bool(orders.tobytes() == expected.tobytes())
 
-    def _patched(self, mol: Chem.Mol, edit: Edit, labels: Labels) -> Typed:
+    def _patched(self, mol: Chem.Mol, edit: Edit, labels: LabelTable) -> Typed:
         """An atom decides the conjugation of its own and its neighbours' bonds, and those their ends' hybridisation."""
         atoms, bonds, ends = self.typed = self.typed or labels.typed(self.edited.mol)
         atoms, bonds, changed, around = atoms.copy(), bonds.copy(), set(edit.touched), self.around

@@ -12,7 +12,7 @@ INPUT, MARK, LOAD, SENDER, COPY, STORE, ARCS, POST, CONSTANT, ADD, AXPY, DOT, EM
 RELU, ELU, TANH, SIGMOID, SUM, MEAN, MAX, GCN, ATTEND = range(15, 24)
 
 
-class Wiring(NamedTuple):
+class EditedGraph(NamedTuple):
     """The graph being edited, and each node's colour at each stage."""
 
     label: Any
@@ -53,7 +53,7 @@ def entry(memory: Memory, stage: int, colour: np.uint64) -> int:
 
 
 @helper
-def compute(memory: Memory, graph: Wiring, node: int) -> int:
+def compute(memory: Memory, graph: EditedGraph, node: int) -> int:
     """Put a node's last stage in the cache, with whatever that needs. Returns the work done."""
     last, missing, work = len(memory.widths) - 1, memory.missing, 0
     missing[last, 0], missing[last, 1] = 1, node
@@ -95,7 +95,7 @@ def _add(out: Any, x: Any, share: float, width: int) -> None:
 
 
 @helper
-def run(memory: Memory, graph: Wiring, stage: int, v: int) -> int:
+def run(memory: Memory, graph: EditedGraph, stage: int, v: int) -> int:
     """One stage for one node, or the head if `stage` is past the last. Returns the work done."""
     steps, registers, held = memory.steps, memory.registers, memory.held
     at, arc, work, degree = memory.starts[stage], 0, 50, graph.in_count[v]
@@ -161,12 +161,12 @@ def _smooth(kind: int, x: float) -> float:
 
 
 @inlined
-def _looped_degree(graph: Wiring, v: int) -> int:
+def _looped_degree(graph: EditedGraph, v: int) -> int:
     return graph.in_count[v] + (graph.marks[v, v] == 0)
 
 
 @inlined
-def _aggregate(out: Any, rows: Any, graph: Wiring, v: int, step: Any) -> None:
+def _aggregate(out: Any, rows: Any, graph: EditedGraph, v: int, step: Any) -> None:
     """Of the in-neighbours' rows from column a or, with b, of the messages that were posted."""
     kind, width, degree = step[0], step[2], graph.in_count[v]
     for k in range(width):
@@ -185,7 +185,7 @@ def _aggregate(out: Any, rows: Any, graph: Wiring, v: int, step: Any) -> None:
 
 
 @inlined
-def _attend(out: Any, rows: Any, graph: Wiring, v: int, step: Any, numbers: Any, registers: Any) -> None:
+def _attend(out: Any, rows: Any, graph: EditedGraph, v: int, step: Any, numbers: Any, registers: Any) -> None:
     """A softmax in one pass: what has been summed is scaled down whenever a larger score comes."""
     slope, heads = numbers[0], int(numbers[1])
     width = step[2] // heads

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from gnnx.engines.near.kernel import STATE, Choices, Sieve, Trail, sweep
-from gnnx.engines.near.rows import Memory, Wiring
+from gnnx.engines.near.rows import EditedGraph, Memory
 from gnnx.engines.near.stages import Stages
 from gnnx.graphs.edits import COST, EditBall, U, V, marks_of
 from gnnx.graphs.graph import Bools, Floats, Ints
@@ -121,7 +121,7 @@ class Sweeper:
         rules = space.features.types_of(table), space.degree_caps.astype(np.int64), space.count_range
         return Sieve(*rules, tally, tally.copy(), salts, stars, chosen, np.zeros(capacity))
 
-    def _wiring(self, made: Sequence[int]) -> Wiring:
+    def _wiring(self, made: Sequence[int]) -> EditedGraph:
         ball, graph = self.ball, self.ball.edited(made)
         label, adjacency = ball.rows.labels.copy(), graph.adjacency
         for u, v, _, new, _ in ball.edits[list(made)].tolist():
@@ -134,7 +134,7 @@ class Sweeper:
             others[node, np.arange(len(node)) - (np.cumsum(counts) - counts)[node]] = other
             lists += [others, counts]
         colours = np.zeros((len(self.stages.widths), len(label)), dtype=np.uint64)
-        return Wiring(label, marks_of(graph).astype(np.int16), *lists, colours)  # type: ignore[call-arg]
+        return EditedGraph(label, marks_of(graph).astype(np.int16), *lists, colours)  # type: ignore[call-arg]
 
     def _trail(self, branch: Branch) -> Trail:
         nodes, widths, depths = self.ball.source.nodes, self.stages.widths, max(self.ball.budget, 1) + 2

@@ -56,7 +56,7 @@ class Typed(NamedTuple):
     ends: list[int]
 
 
-class Labels:
+class LabelTable:
     """Numbers the labels as they come. It raises ValueError for one that the featuriser has no row for."""
 
     def __init__(self, featuriser: Any) -> None:
@@ -120,7 +120,7 @@ class Scoring:
 
     def __init__(self, problem: MoleculeProblem, goal: Goal) -> None:
         self.problem, self.goal = problem, goal
-        self.labels = Labels(problem.featuriser) if problem.tabular else None
+        self.labels = LabelTable(problem.featuriser) if problem.tabular else None
         self.scorers = {id(model): shared(model) for model in (problem.model, *problem.sized.values())}
 
     def pending(self, derivation: Derivation, mol: Chem.Mol) -> Pending | None:

@@ -23,7 +23,7 @@ from gnnx.engines.search.vectors import (
 from gnnx.graphs.graph import Ints
 from gnnx.jit import Record, Records, helper, inlined, layout
 
-# The kinds of `steps.Step`. Each is then rectified with its `slope`, except ATTEND. The rest are smooth functions of x.
+# The kinds of `Instruction`. Each is then rectified with its `slope`, but ATTEND. The rest are smooth functions of x.
 AFFINE, SUM, MEAN, GCN, EXTREME, ATTEND, DEGREE, ADD, ELU, TANH, SIGMOID = range(11)
 
 # An operand is (address, stride, tabled, end): a node's row is its place in the table if tabled, or else its number.

@@ -12,7 +12,7 @@ import numpy as np
 
 from gnnx.engines.search.lowering import Lowered
 from gnnx.engines.search.machine import Machine, held
-from gnnx.engines.search.steps import Register, Step
+from gnnx.engines.search.steps import Instruction, Register
 from gnnx.engines.search.vectors import LANES, add, affine, buffer, get, load, packed, padded, put, splat, store
 from gnnx.graphs.graph import Floats
 from gnnx.jit import Record, Records, helper, inlined, layout, record
@@ -118,7 +118,7 @@ class PackedHead:
     def __init__(self, lowering: Lowered, goals: Sequence[Goal]) -> None:
         self._lowering, self._goals = lowering, goals
         self._centres = [None if goal.centre is None else held(goal.centre) for goal in goals]
-        self._steps: list[Step] = []
+        self._steps: list[Instruction] = []
         reached = {lowering.outputs: None}
         for step in reversed(lowering.steps):
             if step.out in reached:
@@ -141,7 +141,7 @@ class PackedHead:
         moves = [move for step in self._steps if bends for move in self._moves(step, places, boxes)]
         return Goals(readout, np.array(moves, dtype=MOVE), self._records()), coefficients
 
-    def _moves(self, step: Step, places: dict[Register, int], boxes: Machine) -> list[Record]:
+    def _moves(self, step: Instruction, places: dict[Register, int], boxes: Machine) -> list[Record]:
         def move(code: int, register: Register, **more: float) -> Record:
             made = record(MOVE, code=code, own=places[step.out], width=step.out.width, **more)
             made["into"], made["before"] = places.get(register, 0), boxes.address(register)

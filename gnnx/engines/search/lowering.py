@@ -11,7 +11,7 @@ import numpy as np
 
 from gnnx.engines.problem import Problem
 from gnnx.engines.search.rules import Rules
-from gnnx.engines.search.steps import FAR, Kind, Register, Step, fused
+from gnnx.engines.search.steps import FAR, Instruction, Kind, Register, fused
 from gnnx.graphs.graph import Floats
 from gnnx.network import operations as ops
 from gnnx.network.activations import Elu, Rectifier, Sigmoid, Tanh
@@ -29,7 +29,7 @@ class NoKernelError(Exception):
 class Lowered(NamedTuple):
     """`outputs` has the rows of every goal in turn. `embedding` is there only if a goal reads it."""
 
-    steps: list[Step]
+    steps: list[Instruction]
     outputs: Register
     embedding: Register | None = None
 
@@ -102,7 +102,7 @@ class _Lowering:
         self._network, self._rules = network, rules
         self._registers: dict[Operation, Register] = {}
         self._known = 0
-        self.steps: list[Step] = []
+        self.steps: list[Instruction] = []
 
     def register(self, operation: Operation) -> Register:
         if operation not in self._registers:
@@ -127,7 +127,7 @@ class _Lowering:
         if not isinstance(operation, ops.Activate) or type(operation.function) not in FUNCTIONS:
             raise NoKernelError(type(operation).__name__)
         out = Register(x.width, x.level, max(1, x.hops))
-        self.steps.append(Step("add", out, _zero(x.width), x, function=operation.function))
+        self.steps.append(Instruction("add", out, _zero(x.width), x, function=operation.function))
         return out
 
     def _own_term(self, operation: Operation) -> _Term:
@@ -223,7 +223,7 @@ class _Lowering:
 
     def _emit(self, start: Register, term: _Term) -> Register:
         out = Register(start.width, start.level if term.level == "graph" else term.level, max(1, start.hops, term.hops))
-        self.steps.append(Step(term.kind, out, start, term.x, term.weight, scores=term.scores, slope=term.slope))
+        self.steps.append(Instruction(term.kind, out, start, term.x, term.weight, scores=term.scores, slope=term.slope))
         return out
 
     def _reserve(self, numbers: int) -> None:

@@ -17,7 +17,7 @@ import numpy as np
 from gnnx.engines.search import forward as codes
 from gnnx.engines.search.bits import NODES
 from gnnx.engines.search.forward import FRAME, OPERANDS, OPERATION, Pass
-from gnnx.engines.search.steps import FAR, Register, Step
+from gnnx.engines.search.steps import FAR, Instruction, Register
 from gnnx.engines.search.vectors import LANES, LINE, buffer, packed, padded
 from gnnx.graphs.graph import Floats, Ints
 from gnnx.jit import Record, record
@@ -57,7 +57,7 @@ def held(row: Floats) -> Floats:
 class Code:
     """Steps with their weights packed, which threads share. `sides` is 1 for numbers and 2 for intervals."""
 
-    def __init__(self, steps: Sequence[Step], sides: int, degree: int) -> None:
+    def __init__(self, steps: Sequence[Instruction], sides: int, degree: int) -> None:
         self.steps, self.sides, self.degree = steps, sides, degree
         self.weights = [self._weight(step) for step in steps]
         known = ((each, each.rows) for step in steps for each in step.reads if each.level != "node")
@@ -69,7 +69,7 @@ class Code:
             return held(rows)
         return held(np.vstack([rows.repeat(2, axis=1), np.column_stack([rows.min(0), rows.max(0)]).ravel()]))
 
-    def _weight(self, step: Step) -> Floats:
+    def _weight(self, step: Instruction) -> Floats:
         if step.weight is None:  # the signs by which EXTREME tells a maximum from a minimum
             return held(np.tile([-1.0 if step.kind == "attend" else 1.0, 1.0], LANES // 2))
         if step.kind == "degree":
@@ -118,7 +118,7 @@ class Machine:
             rows, end = self._memory[register], codes.OWN
         return rows.ctypes.data, rows.strides[0] * (register.level != "graph"), 0, end
 
-    def _operation(self, step: Step, weight: Floats) -> Record:
+    def _operation(self, step: Instruction, weight: Floats) -> Record:
         sides, out = self._code.sides, step.out
         op = record(OPERATION, code=_CURVES.get(type(step.function), _KINDS[step.kind]), weight=weight.ctypes.data)
         op["slope"] = step.function.slope if isinstance(step.function, Rectifier) else step.slope

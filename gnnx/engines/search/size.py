@@ -9,7 +9,7 @@ from gnnx.engines.problem import Problem
 from gnnx.engines.search.counts import check_space, graph_count
 from gnnx.engines.search.lowering import Lowered, NoKernelError, lowered
 from gnnx.engines.search.rules import Rules
-from gnnx.engines.search.steps import Step
+from gnnx.engines.search.steps import Instruction
 from gnnx.errors import SpecError
 
 CACHED_WEIGHTS = 100_000  # past this many, a product of one row waits for memory
@@ -28,7 +28,7 @@ def kernel_steps(problem: Problem) -> Lowered | None:
         return None
 
 
-def kernels_pay(problem: Problem, steps: Sequence[Step]) -> bool:
+def kernels_pay(problem: Problem, steps: Sequence[Instruction]) -> bool:
     """Whether running these steps for each graph should beat BLAS on batches."""
     prunes = Rules(problem.space).has_choices and problem.network.depth <= PRUNED_DEPTH
     return _kernel_seconds(problem, steps) <= (PRUNING if prunes else 1.0) * _batch_seconds(problem)
@@ -48,13 +48,13 @@ def rough_estimate(problem: Problem) -> float:
     return TOPOLOGY_SECONDS * graph_count(rules, labelled=False) + each * graph_count(rules)
 
 
-def _untabled(steps: Sequence[Step]) -> list[Step]:
+def _untabled(steps: Sequence[Instruction]) -> list[Instruction]:
     """What lies within one hop of a node is mostly looked up, unless GCN or an edge is involved."""
     tabled = not any(step.out.hops == 1 and (step.kind == "gcn" or step.out.level == "edge") for step in steps)
     return [step for step in steps if step.out.hops > tabled]
 
 
-def _kernel_seconds(problem: Problem, steps: Sequence[Step]) -> float:
+def _kernel_seconds(problem: Problem, steps: Sequence[Instruction]) -> float:
     n = problem.space.nodes
     weights = [step.x.width * step.out.width * (step.kind == "affine") for step in steps]
     product = 0.09 if sum(weights) < CACHED_WEIGHTS else 0.15

@@ -48,7 +48,7 @@ class Register:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Instruction:
     """`out = function(start + term)`, where the term depends on `kind`:
 
     - `affine`: `x @ weight`. `add`: x. `degree`: the row of `weight` for the node's in-degree.
@@ -75,10 +75,10 @@ class Step:
         return self.out.level == "graph" and self.kind not in ("affine", "add")
 
 
-def fused(steps: Sequence[Step], levels: Collection[Level], kept: Collection[Register]) -> list[Step]:
+def fused(steps: Sequence[Instruction], levels: Collection[Level], kept: Collection[Register]) -> list[Instruction]:
     """The steps, with each rectifier at these levels made part of the step before it, if nothing else reads that."""
     readers = Counter([*(register.stored for step in steps for register in step.reads), *kept])
-    made: dict[Register, Step] = {}
+    made: dict[Register, Instruction] = {}
     for step in steps:
         before = made.get(step.x)
         rectifies = isinstance(step.function, Rectifier) and step.kind == "add" and step.start.is_zero

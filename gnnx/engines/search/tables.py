@@ -15,7 +15,7 @@ from gnnx.engines.search.bits import GRAPH, NODES, everyone
 from gnnx.engines.search.forward import Pass, forward
 from gnnx.engines.search.machine import Code, Lookup, Machine
 from gnnx.engines.search.rules import Rules
-from gnnx.engines.search.steps import Register, Step
+from gnnx.engines.search.steps import Instruction, Register
 from gnnx.engines.search.topologies import SLICE
 from gnnx.engines.search.vectors import LINE, buffer, get, padded
 from gnnx.graphs.graph import Floats, Ints
@@ -117,12 +117,12 @@ def _of_labels(register: Register) -> bool:
 class Tabulation:
     """`points` and `boxes` exist once `fill` is exhausted. `rest` is the steps that are left to run."""
 
-    def __init__(self, steps: Sequence[Step], rules: Rules) -> None:
+    def __init__(self, steps: Sequence[Instruction], rules: Rules) -> None:
         self._steps, self._rules = steps, rules
         # GCN reads its neighbours' degrees. Attention gives every node one loop, so it cannot count loops as others do.
         self._looped = any(step.out.hops == 1 and step.kind in ("sum", "mean", "max", "degree") for step in steps)
         barred = ("gcn", "attend") if self._looped and rules.space.self_loops else ("gcn",)
-        tabled: dict[Register, Step] = {}
+        tabled: dict[Register, Instruction] = {}
         for step in steps:
             at_hand = all(each in tabled or (each.rows is not None and each.level != "edge") for each in step.reads)
             if at_hand and step.out.level == "node" and step.out.hops == 1 and step.kind not in barred:
@@ -131,7 +131,7 @@ class Tabulation:
         if self._senders >= NODES or self.size > TABLE_LIMIT:
             self._split({})
 
-    def _split(self, tabled: dict[Register, Step]) -> None:
+    def _split(self, tabled: dict[Register, Instruction]) -> None:
         self._tabled, self.rest = list(tabled.values()), [step for step in self._steps if step.out not in tabled]
         self._senders = (self._rules.cap + (self._rules.space.self_loops and self._looped)) * bool(tabled)
         needed = dict.fromkeys(register.stored for step in self.rest for register in step.reads)

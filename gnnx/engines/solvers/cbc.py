@@ -15,7 +15,7 @@ import pulp
 
 from gnnx.engines.solvers import highs
 from gnnx.engines.solvers.base import SolverOutcome
-from gnnx.engines.solvers.session import FEASIBILITY, Session
+from gnnx.engines.solvers.session import FEASIBILITY, SolverSession
 from gnnx.errors import InputError
 
 POLL = 0.05  # seconds
@@ -33,7 +33,7 @@ def program() -> str:
     return path
 
 
-def solve(session: Session) -> SolverOutcome:
+def solve(session: SolverSession) -> SolverOutcome:
     with tempfile.TemporaryDirectory(prefix="gnnx-cbc-") as scratch:
         folder = Path(scratch)
         _write(session, folder)
@@ -46,7 +46,7 @@ def solve(session: Session) -> SolverOutcome:
     return _read(session, answer, log)
 
 
-def _write(session: Session, folder: Path) -> None:
+def _write(session: SolverSession, folder: Path) -> None:
     """HiGHS writes the file from the same arrays that the other solvers get, naming column i `ci`."""
     highs.load(session, log=None).writeModel(str(folder / "model.mps"))
     if session.start is not None:
@@ -54,7 +54,7 @@ def _write(session: Session, folder: Path) -> None:
         (folder / "start").write_text("Stopped on time - objective value 0\n" + "".join(rows))
 
 
-def _run(session: Session, folder: Path) -> None:
+def _run(session: SolverSession, folder: Path) -> None:
     request = session.request
     settings: dict[str, object] = {
         "sec": min(max(session.clock.left, 0.01), 1e8),
@@ -101,7 +101,7 @@ def _ended(child: subprocess.Popen[bytes], seconds: float) -> bool:
     return True
 
 
-def _read(session: Session, answer: list[str], log: str) -> SolverOutcome:
+def _read(session: SolverSession, answer: list[str], log: str) -> SolverOutcome:
     verdict = answer[0] if answer else ""
     nodes = _figure("Enumerated nodes", log) or 0
     if verdict.startswith(("Infeasible", "Integer infeasible")):

@@ -7,13 +7,13 @@ import numpy as np
 from gurobipy import GRB
 
 from gnnx.engines.solvers.base import SolverOutcome
-from gnnx.engines.solvers.session import FEASIBILITY, Session
+from gnnx.engines.solvers.session import FEASIBILITY, SolverSession
 from gnnx.errors import InputError
 
 UNLICENSED = (GRB.Error.NO_LICENSE, GRB.Error.SIZE_LIMIT_EXCEEDED)
 
 
-def solve(session: Session) -> SolverOutcome:
+def solve(session: SolverSession) -> SolverOutcome:
     try:
         with gurobipy.Env(params=_settings(session)) as environment, gurobipy.Model(env=environment) as model:
             return _optimise(session, model)
@@ -23,7 +23,7 @@ def solve(session: Session) -> SolverOutcome:
         raise InputError(f"Gurobi cannot solve this MILP: {error}. The solver highs needs no licence.") from error
 
 
-def _settings(session: Session) -> dict[str, object]:
+def _settings(session: SolverSession) -> dict[str, object]:
     options = session.request.options
     return {
         "LogToConsole": 0,
@@ -41,7 +41,7 @@ def _settings(session: Session) -> dict[str, object]:
     }
 
 
-def _optimise(session: Session, model: gurobipy.Model) -> SolverOutcome:
+def _optimise(session: SolverSession, model: gurobipy.Model) -> SolverOutcome:
     kinds = np.where(session.integer, GRB.INTEGER, GRB.CONTINUOUS)
     x = model.addMVar(len(kinds), lb=session.lower, ub=session.upper, obj=session.cost, vtype=kinds)
     model.ObjCon = session.offset

@@ -8,7 +8,7 @@ import highspy
 import numpy as np
 
 from gnnx.engines.solvers.base import SolverOutcome
-from gnnx.engines.solvers.session import FEASIBILITY, Session
+from gnnx.engines.solvers.session import FEASIBILITY, SolverSession
 
 State = highspy.HighsModelStatus
 STOPPED = (State.kTimeLimit, State.kInterrupt)
@@ -21,7 +21,7 @@ PROVING = {  # with a cutoff in hand, looking for solutions only delays the proo
 QUEUE = re.compile(r" \w? +\d+[km]? +(\d+)([km]?) +\d+[km]? +[\d.]+%")  # a log line's nodes: done, open, leaves
 
 
-def solve(session: Session) -> SolverOutcome:
+def solve(session: SolverSession) -> SolverOutcome:
     highspy.Highs.resetGlobalScheduler(True)  # or the thread count of the process's first solve would stay
     highs = load(session, session.request.options.log or os.devnull)
     if session.start is not None:
@@ -46,13 +46,13 @@ def solve(session: Session) -> SolverOutcome:
     return session.finish(state == State.kOptimal, info.mip_dual_bound if trusted else -math.inf, info.mip_node_count)
 
 
-def _note_open(session: Session, line: str) -> None:
+def _note_open(session: SolverSession, line: str) -> None:
     """HiGHS gives the number of open nodes only in its log."""
     if match := QUEUE.match(line):
         session.open = int(match[1]) * {"": 1, "k": 10**3, "m": 10**6}[match[2]]
 
 
-def load(session: Session, log: str | None) -> highspy.Highs:
+def load(session: SolverSession, log: str | None) -> highspy.Highs:
     """A HiGHS instance that holds the model and its settings."""
     request, matrix = session.request, session.matrix
     highs = highspy.Highs()

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from gnnx.engines.problem import SolverName
 from gnnx.engines.solvers import cbc
 from gnnx.engines.solvers.base import Request, SolverOutcome
-from gnnx.engines.solvers.session import Session
+from gnnx.engines.solvers.session import SolverSession
 from gnnx.errors import InputError
 
 PACKAGES = {"highs": "highspy", "scip": "pyscipopt", "gurobi": "gurobipy"}
@@ -23,7 +23,7 @@ def require(solver: SolverName) -> None:
 
 def maximise(request: Request) -> SolverOutcome:
     try:
-        session = Session(request)
+        session = SolverSession(request)
     except TimeoutError:
         return SolverOutcome("stopped", math.inf)
     if (session.lower == session.upper).all():

@@ -7,12 +7,12 @@ import pyscipopt
 from pyscipopt import SCIP_EVENTTYPE
 
 from gnnx.engines.solvers.base import SolverOutcome
-from gnnx.engines.solvers.session import FEASIBILITY, Session
+from gnnx.engines.solvers.session import FEASIBILITY, SolverSession
 
 WATCHED = [SCIP_EVENTTYPE.BESTSOLFOUND, SCIP_EVENTTYPE.NODESOLVED, SCIP_EVENTTYPE.LPSOLVED]
 
 
-def solve(session: Session) -> SolverOutcome:
+def solve(session: SolverSession) -> SolverOutcome:
     model, columns = _load(session)
     if session.start is not None:
         start = model.createSol()
@@ -42,7 +42,7 @@ def solve(session: Session) -> SolverOutcome:
     return session.finish(state in ("optimal", "gaplimit", "infeasible"), dual, nodes)
 
 
-def _load(session: Session) -> tuple[pyscipopt.Model, list[pyscipopt.Variable]]:
+def _load(session: SolverSession) -> tuple[pyscipopt.Model, list[pyscipopt.Variable]]:
     request, matrix = session.request, session.matrix
     model = pyscipopt.Model()
     model.hideOutput()

@@ -23,7 +23,7 @@ REPORT_EVERY = 0.2  # seconds
 HUGE = 1e19  # solvers write infinity as 1e20 or more
 
 
-class Session:
+class SolverSession:
     """Minimise `cost @ x + offset` with `row_lower <= matrix @ x <= row_upper` and `lower <= x <= upper`.
 
     Solutions at or above `ceiling` are of no interest. The solver may stop within the request's relative gap, or within

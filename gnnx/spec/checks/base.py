@@ -12,7 +12,7 @@ Findings = Iterator[Finding]
 
 
 @dataclass(frozen=True)
-class Check:
+class SpecRule:
     """A rule, and the keys that it reads. It is skipped where one of them is wrong already."""
 
     run: Callable[[Spec], Findings]
@@ -22,8 +22,8 @@ class Check:
         return not any(key[: len(bad)] == bad[: len(key)] for key in self.keys for bad in broken)
 
 
-def reads(*keys: str) -> Callable[[Callable[[Spec], Findings]], Check]:
-    return lambda run: Check(run, tuple(tuple(key.split(".")) for key in keys))
+def reads(*keys: str) -> Callable[[Callable[[Spec], Findings]], SpecRule]:
+    return lambda run: SpecRule(run, tuple(tuple(key.split(".")) for key in keys))
 
 
 def misplaced(key: Key, reason: str) -> Finding:

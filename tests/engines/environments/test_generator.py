@@ -105,8 +105,16 @@ def test_a_catalogue_that_was_stopped_carries_on():
 @pytest.mark.parametrize("wanted", [True, False])
 @pytest.mark.parametrize(
     ("text", "decided"),
-    [("[O,N]~C", True), ("[!C;R]", True), ("[CH2X4]-[OH]", True), ("a:[n,o]", True), ("C=O.O", True)]
-    + [("[$(C=O)]O", False), ("[r5]@*", False), ("[!$(CC)]!@*", False)],
+    [
+        ("[O,N]~C", True),
+        ("[!C;R]", True),
+        ("[CH2X4]-[OH]", True),
+        ("a:[n,o]", True),
+        ("C=O.O", True),
+        ("[$(C=O)]O", False),
+        ("[r5]@*", False),
+        ("[!$(CC)]!@*", False),
+    ],
 )
 def test_smarts_drives_the_generator(text, decided, wanted):
     space, query = molecule_space(6), Chem.MolFromSmarts(text)
