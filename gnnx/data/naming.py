@@ -16,6 +16,10 @@ OTHER = "other"
 Naming = Sequence[str] | Mapping[str, str]
 
 
+class TooManyClassesError(SpecError):
+    """The labels look like numbers to predict."""
+
+
 @dataclass(frozen=True)
 class Order:
     """`names[positions[label]]` is the label's name. `rest` is the position of any other label, or -1."""
@@ -127,7 +131,7 @@ def _check_classes(present: list[str], source: str) -> None:
         )
     fractional = any(is_number(label) and "." in label for label in present)
     if len(present) > (MAX_FRACTIONAL_CLASSES if fractional else MAX_CLASSES):
-        raise SpecError(
+        raise TooManyClassesError(
             f"{source} has {len(present):,} different labels ({listing(present, 4)}), too many to be classes. "
             "For a numeric target set task: regression.",
             ("dataset",),

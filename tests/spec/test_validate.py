@@ -48,9 +48,9 @@ def test_validating_imports_nothing_heavy(tmp_path):
     assert done.stdout.strip() == "[] set()"
 
 
-@pytest.mark.parametrize("page", ["spec.md", "ci.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/spec.md"])
 def test_the_specs_in_the_docs_are_valid(tmp_path, page):
-    [text] = re.findall(r"```yaml\n(gnnx: 1.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+    [text] = re.findall(r"```yaml\n(gnnx: 1.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     assert validate([write(tmp_path, text)]) == []
 
 

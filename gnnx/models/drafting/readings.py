@@ -1,11 +1,13 @@
 """The ways to read `--data`, which comes with none of the keys that a spec would give it. Needs no torch."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from gnnx.data.dataset import Dataset
 from gnnx.data.labels import is_number
 from gnnx.data.load import load_dataset
+from gnnx.data.naming import TooManyClassesError
 from gnnx.data.table import UnnamedLabelError
 from gnnx.events import Emit
 from gnnx.models.drafting.sections import data_source
@@ -33,15 +35,18 @@ def plain_reading(data: Path, most_classes: int, emit: Emit) -> tuple[DatasetKey
 
     Of several columns that could be the label, it is the last. Too many labels, all numbers, make a regression.
     """
-    keys: DatasetKeys = {}
     try:
-        dataset = read_data(data, keys, emit)
+        return _with_task(data, {}, most_classes, emit)
     except UnnamedLabelError as error:
         if not error.candidates:
             raise
-        keys = {"label": error.candidates[-1]}
+        return _with_task(data, {"label": error.candidates[-1]}, most_classes, emit)
+
+
+def _with_task(data: Path, keys: DatasetKeys, most_classes: int, emit: Emit) -> tuple[DatasetKeys, Dataset]:
+    with suppress(TooManyClassesError):
         dataset = read_data(data, keys, emit)
-    if len(dataset.classes) > most_classes and all(map(is_number, dataset.classes)):
-        keys = keys | {"task": "regression"}
-        dataset = read_data(data, keys, emit)
-    return keys, dataset
+        if len(dataset.classes) <= most_classes or not all(map(is_number, dataset.classes)):
+            return keys, dataset
+    keys = keys | {"task": "regression"}
+    return keys, read_data(data, keys, emit)

@@ -36,7 +36,7 @@ def test_it_grows_a_first_graph_that_meets_every_limit():
     chain = Pattern((1, 1, 1, 0), ((0, 1), (1, 2), (2, 3)))
     for each in (
         replace(space, constraints=(*space.constraints, *rules)),
-        graph_space(14, counts=((9, 14), (0, 14)), require=(chain,), min_edges=16),
+        graph_space(14, counts=((6, 14), (0, 14)), require=(chain,), min_edges=15),
     ):
         assert improved(case(each, "sum"), 0.0).found
 

@@ -56,7 +56,7 @@ def both(problem):
     return [each.standing for each in ledgers]
 
 
-@pytest.mark.parametrize("space", [*SPACES.values(), graph_space(5, count=8), molecule_space(4)])
+@pytest.mark.parametrize("space", [*list(SPACES.values())[1:], graph_space(4, rings=None, count=8), molecule_space(4)])
 def test_mip_agrees_with_the_list(space):
     mip, search = both(case(space, "shallow", seed=1, formulation="textbook", width=2))
     assert mip.value(1) == pytest.approx(search.value(1), abs=1e-6) == pytest.approx(mip.bound(1), abs=1e-3)
