@@ -9,7 +9,7 @@ import sysconfig
 import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, reduce
 from importlib.machinery import SourceFileLoader
@@ -102,7 +102,19 @@ def is_users(file: str) -> bool:
     for name in ("gnnx", "torch", "torch_geometric"):  # these may be checkouts
         homes += getattr(sys.modules.get(name), "__path__", ())
     path = Path(file)
-    return not ({"site-packages", "dist-packages"} & set(path.parts) or any(map(path.is_relative_to, homes)))
+    if {"site-packages", "dist-packages"} & set(path.parts) or any(map(path.is_relative_to, homes)):
+        return False
+    return not any(path.relative_to(folder).as_posix() in _installed_in(folder) for folder in path.parents)
+
+
+@cache
+def _installed_in(folder: Path) -> frozenset[str]:
+    """The files that an installer put in a folder of any name, as `pip install --target` does."""
+    files: set[str] = set()
+    with suppress(OSError):
+        for record in folder.glob("*.dist-info/RECORD"):
+            files.update(line.partition(",")[0] for line in record.read_text("utf-8", "replace").splitlines())
+    return frozenset(files)
 
 
 def dumps(value: object, place: str) -> bytes:

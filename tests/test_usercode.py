@@ -65,3 +65,16 @@ def test_a_dotted_name_is_sought_in_the_folder(tmp_path):
     assert usercode.load("some_package.inner:value", tmp_path).value == 7
     with pytest.raises(InputError, match="No module named 'some_package'"):
         usercode.load("some_package.inner:value")
+
+
+def test_a_package_installed_in_a_folder_of_any_name_is_not_the_users(tmp_path, monkeypatch):
+    """It is imported once, since a compiled one does not survive a second import, and is not blamed."""
+    (tmp_path / "libs/targeted-1.dist-info").mkdir(parents=True)
+    (tmp_path / "libs/targeted-1.dist-info/RECORD").write_text("targeted.py,sha256=0,1\n")
+    (tmp_path / "libs/targeted.py").write_text("def fail():\n    raise ValueError\n")
+    (tmp_path / "libs/m.py").write_text("import targeted\ndef f(x):\n    targeted.fail()\n")
+    monkeypatch.syspath_prepend(tmp_path / "libs")
+    first, second = (usercode.load("libs/m.py:targeted", tmp_path).value for _ in range(2))
+    assert first is second
+    with pytest.raises(InputError, match=r"m\.py:3: f\(0\) raised ValueError"):
+        usercode.UserFunction(usercode.load("libs/m.py:f", tmp_path))(0)
