@@ -13,6 +13,7 @@ from torch_geometric import nn as gnn
 
 from gnnx.data.dataset import Dataset
 from gnnx.errors import InputError, SpecError
+from gnnx.events import silent
 from gnnx.graphs.batch import Batch
 from gnnx.graphs.graph import Graph
 from gnnx.models.module import obtain_module
@@ -47,11 +48,11 @@ class Conv(MessagePassing):
 """
 
 
-def from_file(folder, source=SOURCE, blocks=BLOCKS, **keys):
+def from_file(folder, source=SOURCE, blocks=BLOCKS, emit=silent, **keys):
     folder.mkdir(exist_ok=True)
     (folder / "net.py").write_text(source)
     (folder / "blocks.py").write_text(blocks)
-    return obtain_module(ModelSpec.model_validate({"module": f"{folder}/net.py:Net", **keys}), small_dataset())
+    return obtain_module(ModelSpec.model_validate({"module": f"{folder}/net.py:Net", **keys}), small_dataset(), emit)
 
 
 def path_of(size):
@@ -231,7 +232,26 @@ def test_a_module_that_is_not_invariant(body, cause):
     fitted = fit(Net(body), emit=notes.append)
     assert not fitted.invariant
     assert fitted.untraced
-    assert cause in notes[-1].text
+    assert cause in notes[0].text
+
+
+def test_a_norm_over_the_batch_is_invariant_graph_by_graph():
+    def alone(m, graph):
+        return m.out(m.norm(m.hidden(graph)).sum(0, True))
+
+    notes, norm = [], lambda: gnn.LayerNorm(6)
+    plain = fit(Net(lambda m, d: m.head(m.norm(m.hidden(d)), d), norm=norm), emit=notes.append)
+    looped = fit(Net(lambda m, d: torch.cat([alone(m, graph) for graph in d.to_data_list()]), norm=norm))
+    assert (plain.invariant, looped.invariant) == (False, True)
+    assert "to_data_list" in notes[-1].text
+    assert looped.logits == pytest.approx(plain.logits)
+
+
+@pytest.mark.parametrize(("name", "noted"), [("edge_feats", True), ("edge_attr", False), ("edge_weight", False)])
+def test_edge_features_by_another_name_are_not_withheld_silently(tmp_path, name, noted):
+    notes = []
+    from_file(tmp_path, SOURCE.replace("edge_index, batch)", f"edge_index, batch, {name}=None)"), emit=notes.append)
+    assert any(f"'{name}' keeps its default" in note.text for note in notes) == noted
 
 
 def test_an_answer_is_tested_though_no_sample_failed():

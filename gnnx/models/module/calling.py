@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +17,7 @@ from gnnx.graphs.batch import Batch, Rows
 from gnnx.spec.wording import nearest
 
 NAMES = ("x", "edge_index", "edge_attr", "batch")
+_EDGE_FEATURES = re.compile(r"(e|edge|bond)s?_?(attr|feat|type|label)")
 Together = Literal["all", "one size", "none"]
 
 
@@ -158,6 +160,12 @@ def argument_names(module: nn.Module, place: str) -> tuple[str, ...] | None:
     if any(each.kind == each.VAR_KEYWORD for each in parameters):
         return tuple(dict.fromkeys((*names, "x", "edge_index", "batch")))
     return names
+
+
+def unfilled_edges(module: nn.Module) -> str | None:
+    """An optional argument of `forward` that looks like `edge_attr` by another name, and so is never given."""
+    names = inspect.signature(module.forward).parameters
+    return next((name for name in names if name not in NAMES and _EDGE_FEATURES.match(name)), None)
 
 
 @cache

@@ -17,7 +17,7 @@ from gnnx.graphs.graph import Floats
 from gnnx.models.fitted import Fitted
 from gnnx.models.isolation import isolated
 from gnnx.models.module.building import Built, build
-from gnnx.models.module.calling import Convention, Together
+from gnnx.models.module.calling import Convention, Together, unfilled_edges
 from gnnx.models.module.invariance import BATCH, Invariance
 from gnnx.models.module.probing import ColumnsError, probe
 from gnnx.models.module.scorer import ModuleScorer
@@ -49,7 +49,7 @@ def obtain_module(
         logits, embeddings = _predict(scorer, dataset)
         simple = simple and dataset.undirected and not (dataset.edges[0] == dataset.edges[1]).any()
         tracer = None if cause else Tracer(scorer, samples, simple)
-    for remark in _remarks(scorer.convention, dataset, logits, cause):
+    for remark in _remarks(scorer, dataset, logits, cause):
         emit(Note(remark))
     return Fitted(
         scorer=scorer,
@@ -129,13 +129,24 @@ def _predict(scorer: ModuleScorer, dataset: Dataset) -> tuple[Floats, Floats]:
     return np.concatenate([logits for logits, _ in scored]), np.concatenate([embeddings for _, embeddings in scored])
 
 
-def _remarks(convention: Convention, dataset: Dataset, logits: Floats, cause: str | None) -> Iterator[str]:
+def _remarks(scorer: ModuleScorer, dataset: Dataset, logits: Floats, cause: str | None) -> Iterator[str]:
+    convention = scorer.convention
+    if convention.has_edges and not convention.reads_edges and (name := unfilled_edges(scorer.module)):
+        yield (
+            f"forward's argument '{name}' keeps its default, so the module is given no edge features. "
+            "If it was trained with them, name that argument edge_attr."
+        )
     if convention.part is not None:
         yield f"forward returns several values. Item {convention.part!r} is taken as the outputs."
     if convention.together == "one size":
         yield "The module's output depends on the sizes in its batch, so it is given graphs of one size at a time."
     if cause:
         yield f"The module's output depends on {cause}, so nothing can be proved of it."
+    if cause == BATCH:
+        yield (
+            "Each graph is scored alone. If that is how you use the module, make forward loop over "
+            "data.to_data_list(), and it can be proved."
+        )
     if dataset.classes and len(logits) >= 20 and ((logits >= 0) & (logits <= 1)).all():
         if convention.padded:
             yield (
