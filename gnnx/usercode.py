@@ -2,6 +2,8 @@
 
 import hashlib
 import importlib
+import io
+import pkgutil
 import re
 import site
 import sys
@@ -129,14 +131,29 @@ def dumps(value: object, place: str) -> bytes:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
-            return bytes(cloudpickle.dumps(value))
+            _UserPickler(file := io.BytesIO()).dump(value)
+            return file.getvalue()
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
 
 
+class _UserPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """RDKit's functions, as after `from rdkit.Chem import MolFromSmiles`, cannot be pickled, and so go by name."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value).__module__ == "Boost.Python" and type(value).__name__ == "function":
+            for name, module in list(sys.modules.items()):
+                if _file(module) and vars(module).get(value.__name__) is value and not _is_local(module):
+                    return pkgutil.resolve_name, (f"{name}:{value.__name__}",)
+        return super().reducer_override(value)
+
+
 class UserFunction:
-    """A function of the user's that is guarded, pickles by value and has a fingerprint."""
+    """A function of the user's that is guarded and has a fingerprint.
+
+    It pickles by value. If it uses something that cannot be pickled, each worker reads its file instead.
+    """
 
     def __init__(self, code: UserCode) -> None:
         if not callable(code.value):
@@ -149,11 +166,25 @@ class UserFunction:
             return self._function(argument)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_function": dumps(self._function, self.place)}
+        try:
+            return vars(self) | {"_function": dumps(self._function, self.place)}
+        except InputError:
+            return vars(self) | {"_function": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["_function"] is None:
+            vars(self).update(state, _function=_read_again(state["place"], state["digest"]))
+            return
         with guarded(state["place"], "loading it in a worker process"):
             vars(self).update(state, _function=cloudpickle.loads(state["_function"]))
+
+
+@cache
+def _read_again(place: str, digest: str) -> Any:
+    code = load(place)
+    if code.digest != digest:
+        raise InputError(f"{place}: it cannot be pickled, so a worker read it again, and found that it has changed")
+    return code.value
 
 
 class _Diversion:

@@ -39,6 +39,27 @@ def test_a_function_runs_where_its_files_are_not(tmp_path):
     assert subprocess.run([sys.executable, "-c", script], input=content, capture_output=True).stdout.strip() == b"3.0"
 
 
+def test_rdkits_functions_travel_by_name(tmp_path):
+    (tmp_path / "m.py").write_text(
+        "from rdkit.Chem import BondType, MolFromSmiles\nORDERS = {BondType.DOUBLE: 2}\n"
+        "def f(smiles):\n    return ORDERS[MolFromSmiles(smiles).GetBondWithIdx(0).GetBondType()]\n"
+    )
+    content = pickle.dumps(usercode.UserFunction(usercode.load("m.py:f", tmp_path)))
+    (tmp_path / "m.py").unlink()
+    assert pickle.loads(content)("C=O") == 2
+
+
+def test_a_function_that_cannot_be_pickled_is_read_again_unless_it_has_changed(tmp_path):
+    source = "from rdkit import Chem\nTABLE = Chem.GetPeriodicTable()\nf = lambda n: TABLE.GetElementSymbol(n)\n"
+    (tmp_path / "m.py").write_text(source)
+    content = pickle.dumps(usercode.UserFunction(usercode.load("m.py:f", tmp_path)))
+    (tmp_path / "m.py").write_text(source.replace("(n)", "(n + 1)"))
+    with pytest.raises(InputError, match=r"m\.py:f: .* has changed"):
+        pickle.loads(content)
+    (tmp_path / "m.py").write_text(source)
+    assert pickle.loads(content)(6) == "C"
+
+
 def test_an_error_names_the_innermost_line_of_the_users(tmp_path):
     with pytest.raises(InputError, match=r"helper\.py:2: f\(0\) raised ZeroDivisionError: division by zero"):
         project(tmp_path)(0)
