@@ -14,6 +14,13 @@ def attribute(data: object, name: str) -> Any:
     return data.get(name) if isinstance(data, Mapping) else getattr(data, name, None)
 
 
+def other_tensors(data: Any) -> frozenset[str]:
+    """The names of its tensors that gnnx does not read, such as `pos`."""
+    keys = data.keys() if hasattr(data, "keys") else ()
+    names = frozenset(key for key in keys if isinstance(key, str) and hasattr(data[key], "detach"))
+    return names - {"x", "edge_index", "edge_attr", "y", "batch", "ptr", "num_nodes"}
+
+
 def as_array(value: Any, name: str) -> NDArray[Any]:
     """A tensor or a list as int64, or else float64."""
     if hasattr(value, "detach"):

@@ -50,6 +50,7 @@ class Dataset:
     - `constant`, `continuous`, `degree` (one-hot out-degree): there are no types.
 
     `flat` names those of `x` and `edge_attr` that the user gave as vectors, and that are one column here.
+    `other_tensors` names what else the graphs given from Python held, and is not kept.
     """
 
     name: str
@@ -74,6 +75,7 @@ class Dataset:
     names: tuple[str, ...] | None = None
     featuriser: "Featuriser | None" = None
     flat: frozenset[str] = frozenset()
+    other_tensors: frozenset[str] = frozenset()
 
     @classmethod
     def from_graphs(

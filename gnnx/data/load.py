@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gnnx.data.arrays import other_tensors
 from gnnx.data.assemble import assemble
 from gnnx.data.dataset import Dataset
 from gnnx.data.featurisers import featuriser_of
@@ -53,6 +54,8 @@ def load_dataset(
     else:
         return _without_graphs(spec)
     dataset = assemble(name, raw, spec, emit)
+    if graphs is not None:
+        dataset = replace(dataset, other_tensors=other_tensors(next(iter(graphs), None)))
     if dataset.skipped:
         emit(Note(_skipped_in_words(dataset, raw.source)))
     if not dataset.undirected:
