@@ -11,6 +11,7 @@ import torch
 from torch import nn
 from torch_geometric import nn as gnn
 
+import gnnx
 from gnnx.data.dataset import Dataset
 from gnnx.errors import InputError, SpecError
 from gnnx.events import silent
@@ -19,7 +20,7 @@ from gnnx.graphs.graph import Graph
 from gnnx.models.module import obtain_module
 from gnnx.spec.code import FROM_PYTHON
 from gnnx.spec.model import ModelSpec
-from tests.support.modules import ZOO, Net, by_pyg, fit, small_dataset, zoo_model
+from tests.support.modules import ZOO, Net, as_data, by_pyg, fit, small_dataset, zoo_model
 
 SOURCE = """\
 import torch
@@ -252,6 +253,51 @@ def test_edge_features_by_another_name_are_not_withheld_silently(tmp_path, name,
     notes = []
     from_file(tmp_path, SOURCE.replace("edge_index, batch)", f"edge_index, batch, {name}=None)"), emit=notes.append)
     assert any(f"'{name}' keeps its default" in note.text for note in notes) == noted
+
+
+def test_edges_are_given_to_a_module_that_looks_for_them_graph_by_graph():
+    def body(m, d):
+        sums = [0 if graph.edge_attr is None else graph.edge_attr[:, 0].sum() for graph in d.to_data_list()]
+        return m.plain(d) + torch.tensor(sums)[:, None]
+
+    fitted = fit(Net(body))
+    assert fitted.reads_edges
+    assert fitted.logits == pytest.approx(by_pyg(Net(body).double(), fitted.dataset.take()))
+
+
+class Weighted(Net):
+    def forward(self, x, edge_index, batch, edge_weight=None):
+        return self.out(gnn.global_add_pool(self.conv(x, edge_index, edge_weight), batch))
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        (Net, lambda m, d: m.head(m.conv(d.x, d.edge_index, d.edge_weight), d)),
+        (Net, lambda m, d: m.head(torch.cat([m.conv(g.x, g.edge_index, g.edge_weight) for g in d.to_data_list()]), d)),
+        (Weighted, None),
+    ],
+)
+def test_a_module_is_not_explained_without_a_tensor_that_it_reads(kind, body):
+    module, graphs = kind(body, conv=lambda: gnn.GCNConv(3, 6)), as_data(small_dataset().take())
+    for graph in graphs:
+        graph.update({"y": torch.tensor([1]), "pos": torch.ones(graph.num_nodes, 3)})
+    assert len(gnnx.predict({}, model=module, dataset=graphs).predictions) == 12
+    for graph in graphs:
+        graph.edge_weight = torch.full((graph.num_edges,), 0.5)
+    with pytest.raises(InputError, match="forward reads the graphs' 'edge_weight'"):
+        gnnx.predict({}, model=module, dataset=graphs)
+
+
+def test_nor_without_one_that_its_featuriser_makes(tmp_path):
+    (tmp_path / "f.py").write_text(
+        "from torch_geometric.utils import from_smiles\ndef f(smiles):\n    d = from_smiles(smiles)\n"
+        "    return d.update({'x': d.x[:, :3].float(), 'edge_weight': d.edge_attr[:, 0].float()})\n"
+    )
+    (tmp_path / "data.csv").write_text("smiles,label\nCCO,a\nCCN,b\n")
+    spec = {"dataset": {"path": f"{tmp_path}/data.csv", "features": f"{tmp_path}/f.py:f"}}
+    with pytest.raises(InputError, match="forward reads the graphs' 'edge_weight'"):
+        gnnx.predict(spec, model=Weighted(None, conv=lambda: gnn.GCNConv(3, 6)), allow_code=True)
 
 
 def test_an_answer_is_tested_though_no_sample_failed():

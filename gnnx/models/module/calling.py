@@ -25,18 +25,31 @@ class EdgesTouched(BaseException):
     """No `Exception`, so that the user's own handlers let it pass."""
 
 
+class _OtherTouched(BaseException):
+    """The same for another tensor, whose name is the argument."""
+
+
 class _Withheld(Tensor):
-    """Stands for the `edge_attr` of a module that is thought not to read it. It may be moved and copied, no more."""
+    """Stands for the `edge_attr` of a module that is thought not to read it, or for a tensor that gnnx cannot give.
+
+    It may be moved, copied and shared out among the graphs, no more.
+    """
+
+    key = "edge_attr"
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        moves = ("to", "cpu", "cuda", "clone", "detach", "contiguous", "float", "double", "long")
+        moves = ("to", "cpu", "cuda", "clone", "detach", "contiguous", "float", "double", "long", "narrow")
         if getattr(func, "__name__", "") in moves and isinstance(args[0], cls):
             return args[0]
-        raise EdgesTouched
+        if getattr(func, "__self__", None) is Tensor.layout:
+            return torch.strided
+        raise EdgesTouched if cls.key == "edge_attr" else _OtherTouched(cls.key)
 
 
-_WITHHELD = torch.empty(0, dtype=torch.float64).as_subclass(_Withheld)
+@cache
+def _withheld(key: str) -> Tensor:
+    return torch.empty(0, dtype=torch.float64).as_subclass(type(key, (_Withheld,), {"key": key}))
 
 
 class Tensors(NamedTuple):
@@ -64,6 +77,10 @@ class Convention:
     """Those that it takes as floats, though the data has integers."""
     has_edges: bool = False
     reads_edges: bool = False
+    others: tuple[str, ...] = ()
+    """What else the user's graphs hold. A module must not read it, since without it that is another network."""
+    other_arguments: tuple[str, ...] = ()
+    """Those of them for which `forward` has an optional argument."""
     coerce: bool = True
     """Whether its code names a precision or a device of its own."""
     part: int | str | None = None
@@ -93,7 +110,7 @@ class Convention:
         def indices(array: Any) -> Tensor:
             return torch.from_numpy(np.array(array, dtype=np.int64, order="C")).to(device)
 
-        edges: Tensor | None = _WITHHELD if self.has_edges else None
+        edges: Tensor | None = _withheld("edge_attr") if self.has_edges else None
         if self.reads_edges:
             assert batch.edges is not None, "the module reads edge labels, and the graphs have none"
             edges = rows("edge_attr", batch.edges)
@@ -101,16 +118,28 @@ class Convention:
         return Tensors(rows("x", batch.nodes), indices(batch.arcs), edges, indices(batch.owner), *pointers)
 
     def call(self, module: nn.Module, tensors: Tensors) -> Any:
-        if self.names is not None:
-            return module(**{name: getattr(tensors, name) for name in self.names})
+        optional = {name: _withheld(name) for name in self.other_arguments}
+        try:
+            if self.names is None:
+                return module(self._as_batch(tensors), **optional)
+            return module(**{name: getattr(tensors, name) for name in self.names}, **optional)
+        except _OtherTouched as error:
+            raise InputError(
+                f"{self.place}: forward reads the graphs' '{error}', and gnnx can give only x, edge_index and "
+                "edge_attr. Put it in x or edge_attr, or take it out of the graphs if the module runs without it."
+            ) from None
+
+    def _as_batch(self, tensors: Tensors) -> Any:
         data = copy.copy(_blank_batch())
         for name in (*NAMES, "ptr"):
             data[name] = getattr(tensors, name)
         graphs, ptr, arc_ptr = len(tensors.ptr) - 1, tensors.ptr, tensors.arc_ptr
         data._num_graphs = graphs
-        data._slice_dict = {"x": ptr, "edge_index": arc_ptr} | ({"edge_attr": arc_ptr} if self.reads_edges else {})
+        data._slice_dict = {"x": ptr, "edge_index": arc_ptr, "edge_attr": arc_ptr}
         data._inc_dict = {"x": None, "edge_index": ptr, "edge_attr": None}
-        return module(data)
+        for name in self.others:
+            data[name], data._slice_dict[name], data._inc_dict[name] = _withheld(name), ptr, None
+        return data
 
     def read(self, returned: Any, graphs: int) -> Tensor:
         """The outputs, a row a graph. Axes of length one may have been squeezed away, or left in."""

@@ -1,5 +1,6 @@
 """Finding out, by calling it, what a module takes and gives."""
 
+import inspect
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +13,9 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from gnnx import usercode
+from gnnx.data.arrays import other_tensors
 from gnnx.data.dataset import Dataset
+from gnnx.data.featurisers import FunctionFeaturiser
 from gnnx.errors import InputError
 from gnnx.graphs.batch import Batch
 from gnnx.models.module.building import Built, copied
@@ -51,7 +54,16 @@ def probe(built: Built, dataset: Dataset, samples: Samples, output: OutputSpec) 
     if samples.real is not None:
         usual = taken(samples.real, np.arange(GRAPHS) % len(samples.real))
     names = argument_names(built.module, built.place)
-    start = Convention(built.place, names, dataset.flat, has_edges=samples.edges is not None)
+    others = tuple(sorted(_other_tensors(dataset)))
+    optional = list(inspect.signature(built.module.forward).parameters)[names is None :]
+    start = Convention(
+        built.place,
+        names,
+        dataset.flat,
+        has_edges=samples.edges is not None,
+        others=others,
+        other_arguments=tuple(name for name in others if name in optional),
+    )
     convention, first = _first_call(built, start, usual)
     calls = [first]
     module = copied(built.module, built.place)
@@ -61,6 +73,12 @@ def probe(built: Built, dataset: Dataset, samples: Samples, output: OutputSpec) 
             calls.append(call)
     convention = replace(convention, coerce=any(call.coerced for call in calls), head=_head(calls))
     return _with_outputs(convention, first.returned, dataset, output)
+
+
+def _other_tensors(dataset: Dataset) -> frozenset[str]:
+    if not isinstance(dataset.featuriser, FunctionFeaturiser):
+        return dataset.other_tensors
+    return dataset.other_tensors | other_tensors(dataset.featuriser.function((dataset.smiles or ("CC",))[0].strip()))
 
 
 def _first_call(built: Built, start: Convention, batch: Batch) -> tuple[Convention, _Call]:
