@@ -20,10 +20,12 @@ from gnnx.graphs.graph import Graph
 from gnnx.graphs.space import Features, GraphSpace
 from gnnx.models.module.screening import MARGIN, Screener
 from gnnx.models.samples import Samples
+from tests.models.test_tracing import TRACED
 from tests.support.brute import all_graphs
 from tests.support.modules import ZOO, Net, by_pyg, fit, small_dataset, zoo_sections
 
 DATASET = {"classes": ["a", "b"], "node_types": ["C", "N", "O"], "edge_types": ["single", "double"]}
+DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
 
 def margins(module, nodes, types=3, edge_labels=0, keep=None):
@@ -60,12 +62,24 @@ def test_both_engines_agree_with_a_traced_module(shared, name, edge_labels):
         assert entry.objective == pytest.approx(best, abs=1e-4)
 
 
-def test_the_transformer_with_constraints_and_top(shared):
+@pytest.mark.parametrize("name", ["PyG's tutorial", "GCN", "GraphSAGE", "GIN", "GAT"])
+def test_both_engines_agree_with_pygs_own_models(name):
+    best = margins(TRACED[name](), 3, 3)[0]
+    for engine in ("mip", "search"):
+        explain = {"type": engine, "target": "b", "graph": {"nodes": 3}, "solver": {"time_limit": 30}}
+        result = gnnx.run({"dataset": DATASET, "explain": explain}, model=TRACED[name]())
+        (entry,) = result.explanations
+        assert (result.model.traced, entry.status) == (True, "optimal")
+        assert entry.objective == pytest.approx(best, abs=1e-4)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_transformer_with_constraints_and_top(shared, device):
     def keep(graphs):
         return (graphs.features[..., 1].sum(axis=1) >= 1) & (graphs.adjacency.sum(axis=(1, 2)) <= 4)
 
     graph = {"nodes": 3, "counts": {"1": {"min": 1}}, "edges": {"max": 2}}
-    explain = {"type": "auto", "target": 1, "top": 4, "graph": graph}
+    explain = {"type": "auto", "target": 1, "top": 4, "graph": graph, "solver": {"device": device}}
     result = gnnx.run(zoo_sections(shared, "transformer") | {"explain": explain}, allow_code=True)
     assert "TransformerConv" in result.model.untraced
     assert {entry.status for entry in result.explanations} == {"optimal"}
@@ -78,7 +92,8 @@ def every_kind(m, d):
     return m.out(m.pool(m.gated(x, d.edge_index), d.batch))
 
 
-def test_layers_that_cannot_be_traced_are_searched_all_the_same():
+@pytest.mark.parametrize("device", DEVICES)
+def test_layers_that_cannot_be_traced_are_searched_all_the_same(device):
     module = Net(
         every_kind,
         conv=lambda: gnn.NNConv(3, 6, nn.Linear(2, 18)),
@@ -86,7 +101,8 @@ def test_layers_that_cannot_be_traced_are_searched_all_the_same():
         gated=lambda: gnn.GatedGraphConv(6, 2),
         pool=lambda: gnn.AttentionalAggregation(nn.Linear(6, 1)),
     )
-    explain = {"type": "search", "target": "b", "top": 3, "graph": {"nodes": 3}, "solver": {"threads": 2}}
+    solver = {"threads": 2, "device": device}
+    explain = {"type": "search", "target": "b", "top": 3, "graph": {"nodes": 3}, "solver": solver}
     result = gnnx.run({"dataset": DATASET, "explain": explain}, model=module)
     assert not result.model.traced
     assert {entry.status for entry in result.explanations} == {"optimal"}
@@ -122,26 +138,96 @@ def test_an_exception_in_a_worker_points_at_the_users_line():
         gnnx.run({"dataset": DATASET, "explain": explain}, model=Net(body))
 
 
-class TestScreening:
-    batch = Samples.of(small_dataset()).ordinary([6] * 300)
+class TestFromAFile:
+    SOURCE = """\
+import torch
+from torch_geometric import nn as gnn
+open("imported", "w").close()
 
-    def test_whatever_is_near_the_cutoff_is_in_float64(self):
+class Net(torch.nn.Module):
+    def forward(self, x, edge_index, batch):
+        return gnn.global_add_pool(x, batch)[:, :2].sin()
+"""
+
+    @pytest.fixture(autouse=True)
+    def in_scratch(self, tmp_path, monkeypatch):
+        monkeypatch.chdir(tmp_path)
+        explain = {"type": "auto", "target": "b", "graph": {"nodes": 3}}
+        spec = {"gnnx": 1, "dataset": DATASET, "model": {"module": "net.py:Net"}, "explain": explain}
+        (tmp_path / "spec.yaml").write_text(yaml.safe_dump(spec))
+        (tmp_path / "net.py").write_text(self.SOURCE)
+
+    def test_code_runs_only_if_allowed(self, tmp_path):
+        commands = ("run", "predict", "validate")
+        assert [CliRunner().invoke(app, [each, "spec.yaml"]).exit_code for each in commands] == [2, 2, 0]
+        assert not (tmp_path / "imported").exists()
+
+    @pytest.mark.parametrize(
+        ("old", "new"),
+        [
+            ("import torch", "import not_installed"),
+            ("batch):", "batch, pos):"),
+            (":2]", ":3]"),
+            (".sin()", ".neg().sqrt()"),
+            (".sin()", ".sine()"),
+        ],
+    )
+    def test_a_fault_is_status_3(self, tmp_path, old, new):
+        (tmp_path / "net.py").write_text(self.SOURCE.replace(old, new))
+        done = CliRunner().invoke(app, ["run", "spec.yaml", "--allow-code"])
+        assert done.exit_code == 3
+        assert "net.py:" in done.stderr
+        assert "Traceback" not in done.output
+
+    def test_resuming_after_the_code_has_changed_starts_over(self, tmp_path):
+        def result(*arguments):
+            return json.loads(CliRunner().invoke(app, ["run", *arguments, "--allow-code", "--json"]).stdout)
+
+        first = result("spec.yaml", "--out", "run")
+        (tmp_path / "net.py").write_text(self.SOURCE.replace(".sin()", ".sin() * 2"))
+        second = result("--resume", "run")
+        assert first["model"]["code_hash"] != second["model"]["code_hash"]
+        objectives = [each["explanations"][0]["objective"] for each in (first, second)]
+        assert objectives == pytest.approx([np.sin(2), 2 * np.sin(2)])
+
+
+class TestScreening:
+    batch = Samples.of(small_dataset()).ordinary([6] * 400)  # enough nodes to go to a device
+
+    @pytest.mark.parametrize("device", DEVICES)
+    def test_whatever_is_near_the_cutoff_is_in_float64(self, device):
         fitted = fit(Net(lambda m, d: m.plain(d).sin()))
-        screener, exact = pickle.loads(pickle.dumps(fitted.searcher("cpu"))), fitted.scorer(self.batch)[0]
+        screener, exact = pickle.loads(pickle.dumps(fitted.searcher(device))), fitted.scorer(self.batch)[0]
         cutoff = np.sort(exact[:, 1])[-20]
         outputs, _ = screener.screen(self.batch, lambda outputs, _: outputs[:, 1] - cutoff)
         rough = np.abs(outputs - exact).max(axis=1) > 1e-12
         assert rough.sum() > 200
         assert (exact[rough, 1] < cutoff - 0.9 * MARGIN).all()
-        assert np.array_equal(screener(self.batch)[0], exact)
+        assert screener(self.batch)[0] == pytest.approx(exact, abs=1e-12)
 
-    def test_it_falls_back_when_the_error_nears_the_margin(self):
+    @pytest.mark.parametrize("device", DEVICES)
+    def test_it_falls_back_when_the_error_nears_the_margin(self, device):
         fitted = fit(Net(lambda m, d: (m.plain(d).sin() + 1e6) - 1e6))
-        assert not fitted.searcher("cpu").float32
-        screener = Screener(fitted.scorer, torch.device("cpu"), float32=True)
+        assert not fitted.searcher(device).float32
+        screener = Screener(fitted.scorer, torch.device(device), float32=True)
         outputs, _ = screener.screen(self.batch, lambda outputs, _: outputs[:, 1] - 9)
         assert not screener.float32
-        assert np.array_equal(outputs, fitted.scorer(self.batch)[0])
+        assert outputs == pytest.approx(fitted.scorer(self.batch)[0], abs=1e-9)
+
+    @pytest.mark.parametrize("device", DEVICES)
+    def test_an_error_past_the_margin_stops_a_search_that_has_dismissed_graphs(self, device, monkeypatch):
+        def body(m, d):
+            offset = 1e7 * (d.ptr.diff() == 15)[:, None].to(d.x.dtype)
+            return (m.plain(d).sin() + offset) - offset
+
+        fitted, rare = fit(Net(body)), Samples.of(small_dataset()).ordinary([15] * 200)
+        screener = fitted.searcher(device)
+        screener.screen(self.batch, lambda outputs, _: outputs[:, 1] - 9)
+        assert screener.float32
+        with pytest.raises(InputError, match=r"past the margin.*GNNX_FLOAT64=1"):
+            screener.screen(rare, lambda outputs, _: outputs[:, 1] - 0.5)
+        monkeypatch.setenv("GNNX_FLOAT64", "1")
+        assert not fit(Net(body)).searcher(device).float32
 
     def test_a_module_with_a_jump_stays_in_float64(self):
         assert not fit(Net(lambda m, d: m.plain(d) + (m.plain(d) > 50))).searcher("cpu").float32

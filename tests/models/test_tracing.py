@@ -72,7 +72,15 @@ def pools(m, d):
     return m.out(torch.cat([gnn.global_max_pool(x, d.batch), utils.scatter(x, d.batch, reduce="min")], 1)[:, ::2])
 
 
+def tutorial(m, d):
+    x = m.third(m.second(m.hidden(d), d.edge_index).relu(), d.edge_index)
+    return m.out(F.dropout(gnn.global_mean_pool(x, d.batch), p=0.5, training=m.training))
+
+
 TRACED = {
+    "PyG's tutorial": lambda: Net(
+        tutorial, conv=lambda: gnn.GCNConv(3, 6), second=lambda: gnn.GCNConv(6, 6), third=lambda: gnn.GCNConv(6, 6)
+    ),
     "GCN": lambda: stack(gnn.GCN, gnn.global_mean_pool, norm="batch_norm", dropout=0.5),
     "GraphSAGE": lambda: stack(gnn.GraphSAGE, gnn.global_max_pool, jk="max", act="leaky_relu"),
     "GIN": lambda: stack(gnn.GIN, gnn.global_add_pool, jk="cat", act="prelu"),
