@@ -138,14 +138,15 @@ def dumps(value: object, place: str) -> bytes:
                 cloudpickle.unregister_pickle_by_value(module)
 
 
-class _UserPickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _UserPickler(cloudpickle.Pickler):
     """RDKit's functions, as after `from rdkit.Chem import MolFromSmiles`, cannot be pickled, and so go by name."""
 
     def reducer_override(self, value: Any) -> Any:
         if type(value).__module__ == "Boost.Python" and type(value).__name__ == "function":
+            function = value.__name__
             for name, module in list(sys.modules.items()):
-                if _file(module) and vars(module).get(value.__name__) is value and not _is_local(module):
-                    return pkgutil.resolve_name, (f"{name}:{value.__name__}",)
+                if _file(module) and vars(module).get(function) is value and not _is_local(module):
+                    return pkgutil.resolve_name, (f"{name}:{function}",)
         return super().reducer_override(value)
 
 

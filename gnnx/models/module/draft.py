@@ -10,18 +10,16 @@ from typing import Any
 from pydantic import ValidationError
 
 from gnnx.data.dataset import Dataset
-from gnnx.data.labels import is_number
-from gnnx.data.load import load_dataset
 from gnnx.data.logits import Agreement, compare_logits, read_logits
 from gnnx.errors import InputError, UsageError
 from gnnx.events import Emit, silent
 from gnnx.models.checkpoint import read_checkpoint
-from gnnx.models.draft import GRAPH_FEATURES, MOLECULE_FEATURES, Draft
-from gnnx.models.drafting.sections import data_source, dataset_section, explain_section, quoted, relative, written
+from gnnx.models.draft import Draft
+from gnnx.models.drafting.readings import GRAPH_FEATURES, MOLECULE_FEATURES, plain_reading, read_data
+from gnnx.models.drafting.sections import dataset_section, explain_section, quoted, relative, written
 from gnnx.models.fitted import Fitted
 from gnnx.models.module.obtain import obtain_module
 from gnnx.models.module.probing import ColumnsError
-from gnnx.spec.dataset import DatasetSpec
 from gnnx.spec.model import ModelSpec
 
 Options = dict[str, Any]
@@ -104,12 +102,12 @@ def _unchecked(request: ModuleRequest, needed: list[str], emit: Emit) -> str:
     if request.data is None:
         classes = max(shapes[-1][0], 2) if shapes and shapes[-1][0] <= MOST_CLASSES else 2
         return _text(request, _without_data(classes, shapes[0][1] if shapes else None, 0), args, None)
-    options, dataset = _plainly(request.data, emit)
+    options, dataset = plain_reading(request.data, MOST_CLASSES, emit)
     section = dataset_section(dataset, request.data, request.spec_path, options)
     if dataset.is_molecular and shapes and all(dataset.width != shape[1] for shape in shapes):
         library = "ogb" if any(shape[0] == 119 for shape in shapes) and all(s[0] != 22 for s in shapes) else "pyg"
         with suppress(InputError):
-            dataset = _loaded(request.data, options := options | {"features": library}, emit)
+            dataset = read_data(request.data, options := options | {"features": library}, emit)
             section = dataset_section(dataset, request.data, request.spec_path, options)
             section += (
                 "  # CONFIRM: features is pyg, ogb, or your own FILE.py:function from a SMILES string to a Data\n"
@@ -148,18 +146,6 @@ def _required_arguments(module: str) -> list[str]:
     return [each.arg for each in plain[: max(len(plain) - len(args.defaults), 0)] + named]
 
 
-def _loaded(data: Path, options: Options, emit: Emit) -> Dataset:
-    return load_dataset(DatasetSpec.model_validate(data_source(data) | options), 0, emit)
-
-
-def _plainly(data: Path, emit: Emit) -> tuple[Options, Dataset]:
-    """Labels that are many different numbers make a regression."""
-    dataset = _loaded(data, {}, emit)
-    if len(dataset.classes) > MOST_CLASSES and all(map(is_number, dataset.classes)):
-        return {"task": "regression"}, _loaded(data, {"task": "regression"}, emit)
-    return {}, dataset
-
-
 def _readings(request: ModuleRequest, spec: ModelSpec, emit: Emit) -> Iterator[tuple[Options, Dataset]]:
     """Each way to read the data. Without any, each number of edge types that the weights suggest."""
     if request.data is None:
@@ -169,11 +155,11 @@ def _readings(request: ModuleRequest, spec: ModelSpec, emit: Emit) -> Iterator[t
         for width in sorted({each.shape[1] for each in tensors if each.dim() == 2})[:3]:
             yield {}, blank.with_edge_labels([f"edge{i}" for i in range(width)], [])
         return
-    task, plain = _plainly(request.data, emit)
+    task, plain = plain_reading(request.data, MOST_CLASSES, emit)
     yield task, plain
     for options in MOLECULE_FEATURES if plain.is_molecular else [*GRAPH_FEATURES, {"features": "degree"}]:
         with suppress(InputError):
-            yield task | options, _loaded(request.data, task | options, silent)
+            yield task | options, read_data(request.data, task | options, silent)
 
 
 def _best(request: ModuleRequest, spec: ModelSpec, emit: Emit) -> _Attempt:

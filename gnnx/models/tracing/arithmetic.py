@@ -33,20 +33,22 @@ def of_degree(call: Call) -> Symbol | None:
     """Any pointwise function of one degree is run on its table."""
     tensors = {key: each for key, each in call.arguments.items() if isinstance(each, Symbol | Tensor)}
     contents = [each.content for each in tensors.values() if isinstance(each, Symbol)]
-    kinds = {(each.counted, *each.tables) if isinstance(each, OfDegree) else () for each in contents}
+    degrees = [each for each in contents if isinstance(each, OfDegree)]
+    kinds = {(each.counted, end) for each in degrees for end in each.tables}
     pointwise = torch.Tag.pointwise in call.function.tags or call.name in ("masked_fill", "_to_copy")
-    if not pointwise or len(kinds) != 1 or len(kind := kinds.pop()) != 2:
+    if not pointwise or len(degrees) != len(contents) or len(kinds) != 1:
         return None
+    counted, end = kinds.pop()
     frame, operands = aligned(list(tensors.values()), tuple(call.result.shape))
-    tables, length = {}, len(contents[0].tables[kind[1]])  # type: ignore[union-attr]
+    tables, length = {}, len(degrees[0].tables[end])
     for (key, given), each in zip(tensors.items(), operands, strict=True):
         if isinstance(each, OfDegree):
-            tables[key] = each.tables[kind[1]].clone()
-        elif isinstance(each, Combination) and np.ptp(each.bias) == 0:
+            tables[key] = each.tables[end].clone()
+        elif isinstance(given, Tensor) and isinstance(each, Combination) and np.ptp(each.bias) == 0:
             tables[key] = torch.full((length,) * bool(given.dim()), each.bias[0], dtype=torch.float64).to(given.dtype)
         else:
             return None
-    return replace(frame, content=OfDegree(kind[0], {kind[1]: call.run(call.arguments | tables)}))
+    return replace(frame, content=OfDegree(counted, {end: call.run(call.arguments | tables)}))
 
 
 def assign(call: Call) -> Symbol:
@@ -142,7 +144,7 @@ def _product(call: Call, frame: Symbol, a: Content, b: Content) -> Content:
 
 def _averaged(call: Call, x: Combination, kind: type[Pool | Aggregate]) -> Combination | None:
     """The same combination of means, if it is one of sums."""
-    if x.bias.any() or not all(isinstance(each, kind) and each.how == "sum" for each in x.terms):  # type: ignore[attr-defined]
+    if x.bias.any() or not all(isinstance(each, kind) and each.how == "sum" for each in x.terms):
         return None
     return Combination({call.recording.once(kind, each.sources[0], "mean"): w for each, w in x.terms.items()}, x.bias)
 

@@ -58,7 +58,7 @@ class Recorder(TorchDispatchMode):
     """
 
     def __init__(self, recording: Recording) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.recording, self.counts_arcs = recording, False
         self.refusal: str | None = None
         self._views: dict[int, dict[tuple[Any, ...], Symbol | Obstacle]] = {}
