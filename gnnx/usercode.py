@@ -2,7 +2,9 @@
 
 import hashlib
 import importlib
+import inspect
 import io
+import marshal
 import pkgutil
 import re
 import site
@@ -139,9 +141,14 @@ def dumps(value: object, place: str) -> bytes:
 
 
 class _UserPickler(cloudpickle.Pickler):
-    """RDKit's functions, as after `from rdkit.Chem import MolFromSmiles`, cannot be pickled, and so go by name."""
+    """RDKit's functions, as after `from rdkit.Chem import MolFromSmiles`, cannot be pickled, and so go by name.
+
+    Code keeps its file's name, which cloudpickle drops, so that an error in a worker can point at it.
+    """
 
     def reducer_override(self, value: Any) -> Any:
+        if inspect.iscode(value):
+            return marshal.loads, (marshal.dumps(value),)
         if type(value).__module__ == "Boost.Python" and type(value).__name__ == "function":
             function = value.__name__
             for name, module in list(sys.modules.items()):

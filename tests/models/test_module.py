@@ -134,6 +134,14 @@ def test_a_fault_points_at_the_users_file(tmp_path, old, new, message):
         from_file(tmp_path, SOURCE.replace(old, new))
 
 
+def test_a_layer_written_for_an_older_pyg_is_told_how_to_mend_it(tmp_path):
+    stale = "# propagate_type: (x: torch.Tensor)\n        return self.propagate(edge_index, x=x, weight=None)"
+    blocks = "import torch\n" + BLOCKS.replace("return self.propagate(edge_index, x=x)", stale)
+    with pytest.raises(InputError, match=r"blocks\.py:7: .*'weight'.*delete the comment"):
+        from_file(tmp_path, blocks=blocks)
+    assert from_file(tmp_path, blocks=blocks.replace("# propagate_type", "# was")).logits.any()
+
+
 def test_a_fault_that_only_some_graphs_show():
     def body(m, d):
         if len(d.x) == 31:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from gnnx.data.dataset import Dataset
@@ -150,10 +151,13 @@ def _readings(request: ModuleRequest, spec: ModelSpec, emit: Emit) -> Iterator[t
     """Each way to read the data. Without any, each number of edge types that the weights suggest."""
     if request.data is None:
         blank = Dataset.from_graphs([], [], ("class0", "class1"))
-        yield {}, blank
         tensors = read_checkpoint(spec.weights).tensors.values() if spec.weights else ()
-        for width in sorted({each.shape[1] for each in tensors if each.dim() == 2})[:3]:
-            yield {}, blank.with_edge_labels([f"edge{i}" for i in range(width)], [])
+        widths = [each.shape[1] for each in tensors if each.dim() == 2]
+        # The first matrix's width comes first, since one column can pass by broadcasting.
+        for nodes in [*(replace(blank, features=np.zeros((0, width))) for width in widths[:1]), blank]:
+            yield {}, nodes
+            for width in sorted(set(widths))[:3]:
+                yield {}, nodes.with_edge_labels([f"edge{i}" for i in range(width)], [])
         return
     task, plain = plain_reading(request.data, MOST_CLASSES, emit)
     yield task, plain
@@ -179,7 +183,7 @@ def _best(request: ModuleRequest, spec: ModelSpec, emit: Emit) -> _Attempt:
 
 
 def _attempts(request: ModuleRequest, spec: ModelSpec, options: Options, dataset: Dataset) -> Iterator[_Attempt]:
-    """One, unless the module has a column for each of several tasks."""
+    """The module's outputs as they are, then each column as a task: two tasks look like two classes."""
 
     def attempt(output: Options, dataset: Dataset) -> _Attempt:
         chosen = spec.output.model_copy(update=output)
@@ -192,10 +196,12 @@ def _attempts(request: ModuleRequest, spec: ModelSpec, options: Options, dataset
     except ColumnsError as error:
         if request.data is None:
             yield attempt({}, replace(dataset, classes=tuple(f"class{i}" for i in range(error.units))))
-        else:
-            yield from (attempt({"units": error.units, "column": each}, dataset) for each in range(error.units))
+            return
+        units = error.units
     else:
         yield first
+        units = 2 if len(dataset.classes) == 2 else 0
+    yield from (attempt({"units": units, "column": each}, dataset) for each in range(units))
 
 
 def _remarks(best: _Attempt) -> Iterator[str]:

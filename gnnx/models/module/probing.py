@@ -93,6 +93,11 @@ def _first_call(built: Built, start: Convention, batch: Batch) -> tuple[Conventi
             return _call_with_edges(module, replace(start, floats=floats), batch)
         except InputError as error:
             errors.append(error)
+    if "propagate() got an unexpected keyword" in str(errors[0]):
+        raise InputError(
+            f"{errors[0]}. Since version 2.5, PyG passes on only what the layer's `# propagate_type:` comment lists. "
+            "Add the argument to that comment, or delete the comment."
+        ) from errors[0].__cause__
     given = [
         f"{name} with {each.table.shape[1]} {'integer ' * (name in whole)}column{'s' * (each.table.shape[1] != 1)}"
         if each is not None
