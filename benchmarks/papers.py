@@ -1,4 +1,4 @@
-"""Runs the papers' experiments from specs/, and redraws the pictures of the README and docs/papers.md.
+"""Runs the papers' experiments from specs/, and redraws the pictures of docs/papers.md.
 
 Needs the dev extra, and chromium on PATH for the two charts that are cut from a run's report.html.
 """
@@ -52,7 +52,6 @@ def main() -> None:
     images.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        gallery(images / "nitrobenzene.png", "Nitrobenzene with three more atoms", run(scratch, "nitrobenzene"))
         gallery(images / "acyclic.png", "Is_Acyclic, 6 nodes", run(scratch, "acyclic"))
         gallery(images / "mutag.png", "MUTAG, 5 nodes", run(scratch, "mutag"))
         large = run(scratch, "shapes", "explain.type=auto", "explain.graph.nodes=10")

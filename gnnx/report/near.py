@@ -34,7 +34,8 @@ def views(entry: Explanation, name: str) -> list[View]:
         shown.append(View(after, f"after {counted(entry.edits, 'edit')}", reached))
     if entry.rank == 1 and (caption := near_words.map_caption(entry)):
         shades = Marks.shaded({node: move for node, move in enumerate(origin.single_edits) if move is not None})
-        shown.append(View(scene(origin.graph, shades, dict(enumerate(before.points))), "the best single edit", caption))
+        shaded = scene(origin.graph, shades, dict(enumerate(before.points)))
+        shown.append(View(shaded, "the best single edit moves it", caption))
     return shown
 
 
