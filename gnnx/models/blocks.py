@@ -117,11 +117,12 @@ class Block:
     @property
     def shapes(self) -> Shapes:
         """Every tensor that gnnx would train for it, under its full name."""
-        shapes = {f"{self.name}.{part}": shape for part, shape in self.own_shapes.items()}
+        shapes: Shapes = {}
         for step in self.mlp_steps():
             shapes[f"{step.name}.weight"] = (step.finish.width, step.inputs)
             shapes |= {f"{step.name}.bias": (step.finish.width,)} if self.bias else {}
             shapes |= step.finish.shapes(step.norm_name, step.act_name)
+        shapes |= {f"{self.name}.{part}": shape for part, shape in self.own_shapes.items()}
         return shapes | self.finish.shapes(self.norm_name, self.act_name)
 
     def mlp_steps(self) -> Iterator[MlpStep]:

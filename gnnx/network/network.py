@@ -59,8 +59,13 @@ class Network:
         return values
 
     def __call__(self, batch: Batch) -> tuple[Floats, Floats]:
-        """Each graph's outputs and embedding."""
-        values = self.values(batch)
+        """Each graph's outputs and embedding. Rows are freed once read, so that their memory is reused in cache."""
+        values: dict[Operation, Floats] = {}
+        for operation in self.operations:
+            values[operation] = operation.value(batch, *(values[source] for source in operation.sources))
+            for source in operation.sources:
+                if self.readers[source][-1] is operation and source not in self.ends:
+                    values.pop(source, None)
         return values[self.outputs], np.zeros((len(batch), 0)) if self.embedding is None else values[self.embedding]
 
 

@@ -21,7 +21,7 @@ SEARCH, MILP, NEAR = "gnnx.engines.search.exact", "gnnx.engines.milp.engine", "g
 
 # Local search, in seconds of effort and in shares of an engine's estimate or of the time limit.
 GLANCE = 0.02
-WARM_START = {"mip": 0.1, "search": 0.02}
+WARM_START = {"mip": 0.04, "search": 0.02}
 LONGEST_WARM_START = 5.0
 LONGEST_WARM_SHARE = 0.2
 FIRST_STEP = 0.2
@@ -32,6 +32,7 @@ HOPELESS = 3.0  # an estimate this many times the limit leaves a share of the ti
 HOPELESS_SHARE = {"mip": 0.15, "search": 0.5}
 UNBOUNDED = 30.0  # and one of this many times the limit leaves nearly all, where searching would tighten no bound
 UNBOUNDED_SHARE = 0.9
+BRIEF, AMPLE = 0.5, 30.0  # seconds: an estimate and a time limit with which a list needs no warm start
 ROOT_BOUND_SHARE = 0.3  # of the time left, for the first bounds of all goals
 
 
@@ -64,6 +65,13 @@ def perform(job: Job, ledgers: Sequence[Ledger], clock: Clock, on_shard: Callabl
         for shard in sorted(job.shards):
             if exact.solve_shard(job.problem, shard, list(ledgers), clock):
                 on_shard(shard)
+    elif (brief := _brief_estimate(job, ledgers, clock)) is not None:
+        for ledger in ledgers:
+            for graph in job.starts:
+                ledger.offer(graph)
+            ledger.prove(interval_bound(job.problem, ledger.goal))
+        _search(job, ledgers, clock, on_shard, brief)
+        _use_up(job, ledgers, clock)
     else:
         fresh = [ledger for ledger in ledgers if _is_fresh(ledger)]
         _first_graphs(job, fresh, clock)
@@ -98,6 +106,15 @@ def _improve(ledger: Ledger, clock: Clock, effort: float, round_: int = 0) -> No
         import_module(SEARCH).search_for(problem).listing.improve(ledger, clock, effort, round_)
     else:
         local.improve(ledger, clock, effort, round_)
+
+
+def _brief_estimate(job: Job, ledgers: Sequence[Ledger], clock: Clock) -> float | None:
+    """The estimate for a list that prunes by no cutoff, if it is over sooner than a warm start and a bound would be."""
+    problem = job.problem
+    if job.work != "search" or job.seconds < AMPLE or not problem.traced or own_listing(problem.space) is None:
+        return None
+    estimate = _search_estimate(problem, ledgers, clock)
+    return estimate if estimate <= BRIEF else None
 
 
 def _is_fresh(ledger: Ledger) -> bool:
