@@ -30,7 +30,7 @@ def verdict(folder: Path, graph: int, share: float, strength: int) -> tuple[str,
         command = [str(folder / "scipgnn"), "data_experiments/gnn_instances/model_MUTAG.gnn", instance, *options]
         log = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
     best, bound, seconds = (
-        float(re.findall(rf"{re.escape(name)}\s*: (\S+)", log)[0])
-        for name in ("Primal Bound", "Dual Bound", "Solving Time (sec)")
+        float(next(iter(re.findall(rf"{name} *: +([-+]?\d\S*)", log)), "nan"))  # stopped in presolve, it has no bound
+        for name in ("Primal Bound", "Dual Bound", "Total Time")
     )
     return "violated" if best < 0 else "holds" if bound > 0 else "undecided", seconds

@@ -169,18 +169,23 @@ class Environments:
         molecules = next((rule for rule in space.constraints if hasattr(rule, "labels_for")), None)
         types = space.features.types_of(np.eye(space.features.width))
         caps = np.where(space.count_range[:, 1] > 0, space.degree_caps, -1)[types]
+        ids: dict[tuple[Any, ...], int] = {}
         usable = [
-            (label, each)
+            (
+                (label, each),
+                {ids.setdefault((each[0], edge, end), len(ids)) for edge, end in each[1]},
+                [ids.setdefault((end, edge, each[0]), len(ids)) for edge, end in each[1]],
+            )
             for each in self.allowed
             if _fits(each, space)
             for label in (own[each[0][0]] if molecules is None else molecules.labels_for(each))
             if each[0][1] <= caps[label]
         ]
         while True:  # the far end of each arm needs an environment too
-            arms = {(end, edge, centre) for _, (centre, around) in usable for edge, end in around}
-            kept = [each for each in usable if all((each[1][0], *arm) in arms for arm in each[1][1])]
+            offered = set().union(*(arms for _, arms, _ in usable))
+            kept = [each for each in usable if offered.issuperset(each[2])]
             if len(kept) == len(usable):
-                return kept
+                return [each for each, _, _ in kept]
             usable = kept
 
     def _holds(self, graph: Labelled) -> bool:

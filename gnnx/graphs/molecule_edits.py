@@ -156,7 +156,8 @@ class MoleculeBall(Family):
 @lru_cache(maxsize=1024)
 def _replayed(ball: MoleculeBall, derivation: Derivation) -> Edited | None:
     if not derivation:
-        mol = Chem.MolFromSmiles(ball.source)
+        with rdBase.BlockLogs():
+            mol = Chem.MolFromSmiles(ball.source)
         return Edited(ball.source, mol, list(range(mol.GetNumAtoms())), None, None)
     parent, edit = _replayed(ball, derivation[:-1]), Edit(*derivation[-1])
     return parent.after(edit) if parent is not None and edit in ball.edits(parent) else None

@@ -1,9 +1,9 @@
 """The rings of a graph, and the constraint on them. Labels, directions and loops play no part."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from operator import eq
 from typing import TYPE_CHECKING, Any
 
@@ -136,8 +136,9 @@ class Rings:
         return cls(systems=tuple(system for system, count in counts.items() if count >= min_graphs))
 
     @cached_property
-    def _known(self) -> frozenset[RingSystem]:
-        return frozenset(self.systems or ())
+    def _known(self) -> Callable[[int], frozenset[RingSystem]]:
+        """The systems of so many nodes."""
+        return cache(lambda nodes: frozenset(each for each in self.systems or () if each.nodes == nodes))
 
     @cached_property
     def possible_sizes(self) -> frozenset[int]:
@@ -145,7 +146,9 @@ class Rings:
         return frozenset(self.sizes).union(*(system.ring_sizes.values() for system in self.systems or ()))
 
     def allows(self, system: RingSystem) -> bool:
-        return set(system.ring_sizes.values()) <= set(self.sizes) if self.systems is None else system in self._known
+        if self.systems is None:
+            return set(system.ring_sizes.values()) <= set(self.sizes)
+        return system in self._known(system.nodes)
 
     def admits_skeleton(self, skeleton: Skeleton) -> bool:
         return all(self.allows(system) for _, system in skeleton.systems)
@@ -172,6 +175,10 @@ class Rings:
             return True
         own = next((rule.ring_sizes(space) for rule in space.constraints if hasattr(rule, "ring_sizes")), sizes)
         return ring_choices(layout, own) is not None and (self.systems is None or not sizes)
+
+    def __hash__(self) -> int:
+        """Hashing the systems would colour every one, even those too large to matter."""
+        return hash((self.sizes, len(self.systems or ())))
 
     def __str__(self) -> str:
         return "`rings` at this size" if self.systems is None else "`rings: observed`"

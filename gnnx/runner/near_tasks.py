@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING
 
-from rdkit import Chem
 
 from gnnx.data.featurisers import AtomFeaturiser
 from gnnx.engines.near.typed import MoleculeProblem
@@ -69,8 +68,10 @@ class NearTasks:
 def _extent(family: Family) -> tuple[Sequence[int], bool]:
     """How many atoms a molecule may have, and whether one may be a hydrogen."""
     if isinstance(family, MoleculeBall):
-        parts = [Chem.MolFromSmiles(family.source)]
-        fewest, most = (parts[0].GetNumAtoms() + sign * family.budget for sign in (-1, 1))
+        source = family.molecule(())
+        assert source is not None
+        parts = [source]
+        fewest, most = (source.GetNumAtoms() + sign * family.budget for sign in (-1, 1))
         added = 1 in family.elements
     else:
         assert isinstance(family, Scaffold)
