@@ -22,7 +22,7 @@ SEARCH, MILP, NEAR = "gnnx.engines.search.exact", "gnnx.engines.milp.engine", "g
 # Local search, in seconds of effort and in shares of an engine's estimate or of the time limit.
 GLANCE = 0.02
 WARM_START = {"mip": 0.04, "search": 0.02}
-LONGEST_WARM_START = 5.0
+LONGEST_WARM_START = {"mip": 3.0, "search": 5.0}
 LONGEST_WARM_SHARE = 0.2
 FIRST_STEP = 0.2
 SEARCH_ROUND = 3  # the first of the rounds of random numbers that a search's warm start draws
@@ -171,7 +171,7 @@ def _warm_search(job: Job, ledgers: Sequence[Ledger], clock: Clock) -> float:
 
 
 def _warm_effort(engine: str, estimate: float, job: Job) -> float:
-    return min(WARM_START[engine] * estimate, LONGEST_WARM_START, LONGEST_WARM_SHARE * job.seconds)
+    return min(WARM_START[engine] * estimate, LONGEST_WARM_START[engine], LONGEST_WARM_SHARE * job.seconds)
 
 
 def _search_estimate(problem: Problem, ledgers: Sequence[Ledger], clock: Clock) -> float:

@@ -10,6 +10,7 @@ from gnnx.graphs.space import Features, GraphSpace
 from gnnx.workers import work
 from gnnx.workers.jobs import Job
 from tests.support.brute import assert_proved
+from tests.support.environments import graph_space
 from tests.support.networks import margin_problem, random_network
 from tests.support.search import untraced
 
@@ -39,3 +40,12 @@ def test_a_search_after_a_survey_does_not_warm_up_again(wrap, monkeypatch):
     monkeypatch.setattr(local, "improve", lambda *_, **__: pytest.fail("warmed up twice"))
     for ledger in performed("search", problem, standings=tuple(ledger.standing for ledger in ledgers))[0]:
         assert_proved(ledger)
+
+
+@pytest.mark.parametrize(("seconds", "warms_up"), [(work.AMPLE, False), (work.AMPLE / 2, True)])
+def test_a_brief_list_with_ample_time_is_proved_with_no_warm_start(seconds, warms_up, monkeypatch):
+    space, efforts = graph_space(4), []
+    monkeypatch.setattr(work, "_improve", lambda ledger, clock, effort, round_=0: efforts.append(effort))
+    for ledger in performed("search", margin_problem(random_network(space, 0, ("gin", "sum")), space), seconds)[0]:
+        assert_proved(ledger)
+    assert bool(efforts) == warms_up
