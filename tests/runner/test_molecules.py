@@ -2,7 +2,6 @@
 
 import json
 import os
-import runpy
 import shutil
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from torch_geometric.utils import from_smiles
 
 import gnnx
 from benchmarks import zoo
+from gnnx import usercode
 from gnnx.errors import SpecError
 
 
@@ -70,7 +70,7 @@ def test_a_virtual_node_is_traced_and_its_smiles_gives_its_logits(shared):
     lowest, highest = result.explanations
     assert result.model.traced and (lowest.status, highest.status) == ("optimal", "optimal")
     assert_optima(shared, "virtual-node", 6, highest.objective, -lowest.objective)
-    module = runpy.run_path(str(shared / "zoo/models.py"))["VirtualNode"]().eval()
+    module = usercode.load(f"{shared}/zoo/models.py:VirtualNode").value().eval()
     module.load_state_dict(torch.load(shared / "zoo/virtual-node.pt"))
     data = Batch.from_data_list([from_smiles(highest.graph.smiles)])
     assert module(data.x, data.edge_index, data.edge_attr, data.batch)[0, 1].item() == pytest.approx(
