@@ -79,16 +79,16 @@ def mutag() -> Iterator[Row]:
     yield Row(
         "MUTAG: depth 5, ten folds of 300 epochs, explained", f"{seconds:.1f} s", "≤ 60 s", seconds <= 60, seconds
     )
-    yield Row("MUTAG: cv_best_epoch_mean", f"{best:.3f}", "≥ 0.88", best >= 0.88)
-    yield Row("MUTAG: cv_mean", f"{scores['cv_mean']:.3f} ± {scores['cv_std']:.3f}")
+    # docs/papers.md gives the accuracies and the ranks, beside the paper's.
+    yield Row("MUTAG: cv_best_epoch_mean", f"{best:.3f}", "≥ 0.88", best >= 0.88, checks=True)
+    yield Row("MUTAG: cv_mean", f"{scores['cv_mean']:.3f} ± {scores['cv_std']:.3f}", checks=True)
 
     by_loss, _ = explain(lrp_spec(5, PAPER, {"target": "mutagen", "rank_by": "loss"}), dataset, fitted, silent)
     for name, shape in PAPER_MUTAGEN.items():
         found = next((entry for entry in by_loss if same_shape(entry.graph, *shape)), None)
         figure = f"{found.rank} (mean rank {found.mean_rank:.2f})" if found else "not listed"
-        yield Row(
-            f"MUTAG: place of the {name} for mutagen, by loss", figure, "≤ 5", found is not None and found.rank <= 5
-        )
+        met = found is not None and found.rank <= 5
+        yield Row(f"MUTAG: place of the {name} for mutagen, by loss", figure, "≤ 5", met, checks=True)
 
     shuffled = replace(dataset, targets=np.random.default_rng(0).permutation(dataset.targets))
     true, noise = substructures[0].contrast or 0.0, run(spec, shuffled)[1][0].contrast or 0.0
