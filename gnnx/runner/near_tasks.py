@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING
 
-
 from gnnx.data.featurisers import AtomFeaturiser
 from gnnx.engines.near.typed import MoleculeProblem
 from gnnx.engines.problem import Problem

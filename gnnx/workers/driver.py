@@ -96,7 +96,9 @@ class Driver:
         proved = len(standing.found) >= top and status_of(standing.value(top), standing.bound(top)) == "optimal"
         if proved and self._wants_ties and not standing.tie_checked(top):
             self._job("ties", [goal], "mip", min(max(answer.seconds, TIE_SECONDS[0]), TIE_SECONDS[1]))
-            self._set(goal, seconds=answer.seconds, history=answer.history)
+            # The time and the work that are reported are those of the proof.
+            checked = replace(self.progress.answers[goal].standing, explored=standing.explored, open=standing.open)
+            self._set(goal, standing=checked, seconds=answer.seconds, history=answer.history)
         self._finish([goal])
 
     def _search(self, todo: list[int]) -> None:

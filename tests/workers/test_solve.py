@@ -61,6 +61,23 @@ def test_verdicts_agree_with_brute_force(backend, engine, key, shift):
     )
 
 
+def test_the_work_reported_is_the_proofs_without_the_check_for_ties(backend, monkeypatch):
+    run, reports = backend.run, {}
+
+    def recorded(job, *more):
+        reports[job.work] = run(job, *more)
+        return reports[job.work]
+
+    monkeypatch.setattr(backend, "run", recorded)
+    space = GraphSpace(3, Features.one_hot(3))
+    problem = margin_problem(random_network(space, 2, ("attention",), act="tanh"), space, [0])
+    [answer] = answers_to(Task(problem, "mip", 300), backend)
+    proof, ties = (reports[work].standings[0] for work in ("mip", "ties"))
+    assert ties.explored > proof.explored
+    assert answer.standing.tie_checked(1)
+    assert (answer.history[-1].explored, answer.history[-1].open) == (proof.explored, 0)
+
+
 def sabotaged(backend, signal_number, seconds):
     """Run a hard job, and signal its process once it has a graph."""
     backend.run(Job("mip", PROBLEM, (Standing(),) * 3, 0), lambda _: None, threading.Event())

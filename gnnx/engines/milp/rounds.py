@@ -167,7 +167,7 @@ class Rounds:
         return value
 
     def _watch(self, state: SolverState) -> None:
-        if state.explored:
+        if state.explored or state.open == 0:
             whole = self.blueprint.region is None
             self.ledger.count(
                 state.explored, self.ledger.standing.fraction, state.open if whole else self.ledger.standing.open
