@@ -51,14 +51,25 @@ def gat() -> Iterator[Row]:
 
 def transformer() -> Iterator[Row]:
     yield proof("`transformer`, untraced, 6 nodes with `valence`", explained("transformer", valence(6)))
-    one, two = (explained("transformer", valence(LONG_LIST), threads=each, time_limit=600) for each in (1, 2))
+    one, two = on_one_and_two_threads(LONG_LIST)
     alone, case = forward_seconds(LONG_LIST), f"`transformer`, untraced, {LONG_LIST} nodes with `valence`"
-    ratio, gain = seconds(one) / alone, seconds(one) / seconds(two)
+    ratio = seconds(one) / alone
     figure = f"{one[0].explored:,} graphs in {duration(seconds(one))}, {ratio:.2f} times the peer's"
     met = proved(one) and ratio <= 1.3
     yield Row(case, figure, "1.3 times at most", met, seconds(one), "`forward` alone", duration(alone), alone)
-    figure = f"{duration(seconds(two))}, {gain:.2f} times as fast"
-    yield Row("The same on two threads", figure, "1.6 times at least", proved(two) and gain >= 1.6)
+    yield threads(LONG_LIST, one, two)
+    yield threads(LONG_LIST + 1, *on_one_and_two_threads(LONG_LIST + 1))
+
+
+def on_one_and_two_threads(nodes: int) -> Iterator[list[Explanation]]:
+    return (explained("transformer", valence(nodes), threads=each, time_limit=600) for each in (1, 2))
+
+
+def threads(nodes: int, one: list[Explanation], two: list[Explanation]) -> Row:
+    gain = seconds(one) / seconds(two)
+    figure = f"{one[0].explored:,} graphs in {duration(seconds(two))}, {gain:.2f} times as fast"
+    case, met = f"`transformer`, untraced, {nodes} nodes, on two threads", proved(two) and gain >= 1.6
+    return Row(case, figure, "1.6 times at least", met, peer="one thread", peer_figure=duration(seconds(one)))
 
 
 def forward_seconds(nodes: int) -> float:

@@ -143,7 +143,7 @@ def plot(rows: Sequence[Row]) -> Figure:
             axes.plot([row.seconds or 0.0, row.peer_seconds], [place, place], color="#BBBBBB", zorder=1)
             axes.plot(row.peer_seconds, place, "s", color=PEER)
             label = {"xytext": (7, 0), "textcoords": "offset points", "va": "center", "color": PEER, "fontsize": 9}
-            axes.annotate(row.peer, (row.peer_seconds, place), **label)  # type: ignore[arg-type]
+            axes.annotate(row.peer.replace("`", ""), (row.peer_seconds, place), **label)  # type: ignore[arg-type]
         axes.plot(row.seconds or 0.0, place, "o", color=OURS)
     least, most = (extreme(x for row in rows for x in (row.seconds, row.peer_seconds) if x) for extreme in (min, max))
     room = (most / least) ** 0.4 if any(row.peer_seconds for row in rows) else 1
