@@ -54,6 +54,8 @@ def warnings_for(
 def _negative_margin(entry: Explanation, by_margin: bool) -> str:
     """`by_margin` says that the plain margin was maximised, so that a bound on the objective bounds the margin."""
     opening = f"The network does not call this graph {entry.target}"
+    if entry.stopped == "expect":  # nobody was looking for such a graph
+        return f"{opening}."
     if not by_margin:
         return f"{opening}. Try explain.objective: margin, or a weaker explain.regularise."
     if entry.rank > 1:

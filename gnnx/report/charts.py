@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -16,6 +17,7 @@ from gnnx.results.models import Evidence, Explanation, Result
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 328, 10, 178  # the plot's edges, in a view of 340 by 200
 MOST_MARKS = 200
+Guide = Literal["x = y", "x = 0"] | None
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Chart:
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     series: list[Series]
-    diagonal: str
+    guide: str
 
     @property
     def key(self) -> list[tuple[str, str, str]]:
@@ -80,18 +82,25 @@ class _Axis:
         return np.arcsinh(values) if self.log else values
 
 
-def chart(x_name: str, y_name: str, series: list[Series], log: bool = False, diagonal: bool = False) -> list[Chart]:
-    """The chart, alone in a list, or nothing if there is no point to show."""
+def chart(x_name: str, y_name: str, series: list[Series], log: bool = False, guide: Guide = None) -> list[Chart]:
+    """The chart, alone in a list, or nothing if there is no point to show. `guide` asks for a dashed line."""
     series = [one for one in series if np.isfinite(one.points).all(axis=1).any()]
     if not series:
         return []
     points = np.concatenate([one.points for one in series])
     points = points[np.isfinite(points).all(axis=1)]
     across, up = _Axis(points[:, 0], LEFT, RIGHT), _Axis(points[:, 1], BOTTOM, TOP, log)
-    ends = np.array([max(across.low, up.low), min(across.high, up.high)])
-    guide = _line(np.column_stack([across.place(ends), up.place(ends)])) if diagonal and ends[0] < ends[1] else ""
     drawn = [_drawn(one, across, up) for one in series]
-    return [Chart(x_name, y_name + " (log scale)" * log, across.ticks, up.ticks, drawn, guide)]
+    return [Chart(x_name, y_name + " (log scale)" * log, across.ticks, up.ticks, drawn, _guide(guide, across, up))]
+
+
+def _guide(kind: Guide, across: _Axis, up: _Axis) -> str:
+    ends = np.array([max(across.low, up.low), min(across.high, up.high)])
+    if kind == "x = y" and ends[0] < ends[1]:
+        return _line(np.column_stack([across.place(ends), up.place(ends)]))
+    if kind == "x = 0" and across.low < 0 < across.high:
+        return _line(np.column_stack([across.place(np.zeros(2)), [up.start, up.end]]))
+    return ""
 
 
 def progress(entry: Explanation, name: str) -> list[Chart]:
@@ -121,7 +130,7 @@ def logits(result: Result, evidence: Evidence) -> list[Chart]:
     real, classes = np.array(evidence.logits), result.dataset.classes
     if not classes:
         dots = Series("graphs", colour(0), "dots", np.array(evidence.labels, dtype=np.float64), real[:, 0])
-        return chart("label", "prediction", [dots], diagonal=True)
+        return chart("label", "prediction", [dots], guide="x = y")
     first = result.models[0].seed if result.models else None
     entries = [entry for entry in result.explanations if entry.logits and first in (None, entry.seed)]
     entries = [entry for entry in entries if entry.rank <= words.SHOWN_RANKS][:MOST_MARKS]
@@ -155,19 +164,26 @@ def training(evidence: Evidence) -> list[Chart]:
 def _scatter(
     classes: list[str], target: int, real: Floats, evidence: Evidence, entries: list[Explanation]
 ) -> list[Chart]:
-    def pair(rows: Floats) -> tuple[Floats, Floats]:
+    """A model with one logit has a rival that is always 0, so its graphs are spread by their place in their class."""
+    single = len(classes) == 2 and not real[:, 1 - target].any()
+
+    def pair(rows: Floats, among: Floats) -> tuple[Floats, Floats]:
         rows = rows.reshape(-1, len(classes))
+        if single:
+            below = np.searchsorted(np.sort(among[:, target]), rows[:, target])
+            return rows[:, target], 100 * below / max(1, len(among))
         return rows[:, target], np.delete(rows, target, axis=1).max(axis=1)
 
     dots, marks = [], []
     for index, name in enumerate(classes):
-        members = np.array([label == name for label in evidence.labels], dtype=bool)
-        dots.append(Series(plain(name), colour(index), "dots", *pair(real[members])))
+        members = real[np.array([label == name for label in evidence.labels], dtype=bool)]
+        dots.append(Series(plain(name), colour(index), "dots", *pair(members, members)))
         own = [entry for entry in entries if entry.target == name]
-        spots = pair(np.array([entry.logits for entry in own]))
+        spots = pair(np.array([entry.logits for entry in own]), members)
         marks.append(Series(f"explains {plain(name)}", colour(index), "marks", *spots, [*map(words.heading, own)]))
     rival = f"logit of {plain(classes[1 - target])}" if len(classes) == 2 else "largest other logit"
-    return chart(f"logit of {plain(classes[target])}", rival, dots + marks, diagonal=True)
+    y_name = "% of its class with a lower logit" if single else rival
+    return chart(f"logit of {plain(classes[target])}", y_name, dots + marks, guide="x = 0" if single else "x = y")
 
 
 def _drawn(series: Series, across: _Axis, up: _Axis) -> Series:

@@ -35,7 +35,7 @@ def views(entry: Explanation, name: str) -> list[View]:
     if entry.rank == 1 and (caption := near_words.map_caption(entry)):
         shades = Marks.shaded({node: move for node, move in enumerate(origin.single_edits) if move is not None})
         shaded = scene(origin.graph, shades, dict(enumerate(before.points)))
-        shown.append(View(shaded, "the best single edit moves it", caption))
+        shown.append(View(shaded, "gain from one edit", caption))
     return shown
 
 

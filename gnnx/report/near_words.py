@@ -197,4 +197,4 @@ def map_caption(entry: Explanation) -> str:
     if not moves:
         return ""
     best = max(moves, key=moves.__getitem__)
-    return f"by between {number(min(moves.values()))} and {number(moves[best])}, most at node {best}"
+    return f"{number(min(moves.values()))} to {number(moves[best])}, most at node {best}"

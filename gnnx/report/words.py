@@ -195,8 +195,8 @@ def findings(entry: Explanation) -> list[str]:
     thing = "molecule" if entry.graph and entry.graph.is_compound else "graph"
     if entry.coverage and entry.coverage.admitted is not None:
         said.append(
-            f"The constraints admit {percent(entry.coverage.admitted)} of the real {thing}s that they were learnt "
-            f"from. Nothing is proved of {thing}s outside them."
+            f"The observed constraints admit {percent(entry.coverage.admitted)} of the real {thing}s that they were "
+            f"learnt from. Nothing is proved of {thing}s outside them."
         )
     if entry.in_dataset is not None:
         said.append(f"This {thing} is {'' if entry.in_dataset else 'not '}in the dataset.")

@@ -25,6 +25,15 @@ def test_many_classes_plot_the_target_against_its_best_rival():
     assert [series.points.tolist() for series in chart.series] == [[[0, 3]], [[1, 2]], [[9, 4]]]
 
 
+def test_a_single_logit_is_plotted_against_its_place_in_the_class():
+    result = made.result(["a", "b"], explanations=[made.explanation(target="b", logits=[0, 9])])
+    [chart] = charts.logits(result, m.Evidence(labels=list("aabb"), logits=[[0, -3], [0, 1], [0, 4], [0, 2]]))
+    points = [series.points.tolist() for series in chart.series]
+    assert points == [[[-3, 0], [1, 50]], [[4, 50], [2, 0]], [[9, 100]]]
+    [zero] = [at for at, label in chart.x_ticks if label == "0"]
+    assert chart.guide == f"M{zero:g} {charts.BOTTOM} {zero:g} {charts.TOP}"
+
+
 def test_another_seeds_explanation_is_not_set_among_this_models_logits():
     models = [m.ModelInfo(parameters=1, seed=seed) for seed in (4, 5)]
     result = made.result(models=models, explanations=[made.explanation(seed=seed) for seed in (4, 5)])

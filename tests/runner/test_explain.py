@@ -42,6 +42,13 @@ def test_warnings(reference, model, nodes, target, code):
     assert code in codes(entry)
 
 
+def test_an_expectation_that_holds_is_not_advised_to_look_longer(reference):
+    spec = reference("acyclic", 8, {"edges": {"max": 7}}, target="cyclic") | {"expect": {"objective": {"max": 0}}}
+    (entry,) = gnnx.run(spec).explanations
+    assert (entry.verdict, entry.stopped) == ("holds", "expect")
+    assert "The network does not call this graph cyclic." in [warning.message for warning in entry.warnings]
+
+
 def test_a_molecule_stands_beside_the_real_graphs(reference, shared):
     (entry,) = gnnx.run(reference("mutag", 5, {"max_degree": "valence"}, target="nonmutagen")).explanations
     assert entry.objective == pytest.approx(optimum("mutag", 5, "nonmutagen", True, shared), abs=1e-5)
