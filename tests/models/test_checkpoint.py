@@ -53,7 +53,7 @@ def test_containers_give_the_same_tensors(content, zipped, tmp_path):
 def test_files_from_a_gpu_or_an_old_numpy(now, then, tmp_path):
     torch.save({"model": STATE, "best": np.float32(1)}, tmp_path / "here.pt")
     with zipfile.ZipFile(tmp_path / "here.pt") as source, zipfile.ZipFile(tmp_path / "w.pt", "w") as target:
-        assert now in source.read("here/data.pkl")
+        assert any(each in source.read("here/data.pkl") for each in (now, then))  # this numpy may be an old one
         for name in source.namelist():
             target.writestr(name, source.read(name).replace(now, then))
     assert_state(read_checkpoint(tmp_path / "w.pt"))

@@ -57,7 +57,7 @@ def _load(session: SolverSession) -> tuple[pyscipopt.Model, list[pyscipopt.Varia
         span = slice(matrix.indptr[row], matrix.indptr[row + 1])
         terms = zip(matrix.indices[span].tolist(), matrix.data[span].tolist(), strict=True)
         total = pyscipopt.quicksum(value * columns[index] for index, value in terms)
-        model.addCons(pyscipopt.ExprCons(total, lhs=_finite(lower), rhs=_finite(upper)))
+        model.addCons(pyscipopt.scip.ExprCons(total, lhs=_finite(lower), rhs=_finite(upper)))
     if math.isfinite(session.ceiling):
         model.setObjlimit(session.ceiling)
     model.setParams(

@@ -60,7 +60,8 @@ def copied(module: nn.Module, place: str) -> nn.Module:
             memo |= {id(each): each.detach().clone() for each in items if isinstance(each, Tensor) and not each.is_leaf}
             if name == "_trainer":
                 memo[id(value)] = None
-    with usercode.guarded(place, "copying the module"):
+    # PyG 2.6 draws random weights for a Linear before it copies the real ones.
+    with usercode.guarded(place, "copying the module"), torch.random.fork_rng(devices=[]):
         return copy.deepcopy(module, memo)
 
 
