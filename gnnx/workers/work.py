@@ -26,6 +26,7 @@ LONGEST_WARM_START = {"mip": 3.0, "search": 5.0}
 LONGEST_WARM_SHARE = 0.2
 FIRST_STEP = 0.2
 SEARCH_ROUND = 3  # the first of the rounds of random numbers that a search's warm start draws
+LATE_ROUND = 1000  # and of those for the time that is still left after one round of `_use_up`
 DOUBTED = 5.0  # seconds: a shorter estimate is taken as it is
 OUT_OF_REACH = 1000.0  # and so is one of this many times the limit
 HOPELESS = 3.0  # an estimate this many times the limit leaves a share of the time to look for better graphs
@@ -71,7 +72,6 @@ def perform(job: Job, ledgers: Sequence[Ledger], clock: Clock, on_shard: Callabl
                 ledger.offer(graph)
             ledger.prove(interval_bound(job.problem, ledger.goal))
         _search(job, ledgers, clock, on_shard, brief)
-        _use_up(job, ledgers, clock)
     else:
         fresh = [ledger for ledger in ledgers if _is_fresh(ledger)]
         _first_graphs(job, fresh, clock)
@@ -86,8 +86,6 @@ def perform(job: Job, ledgers: Sequence[Ledger], clock: Clock, on_shard: Callabl
             estimate = _warm_search(job, ledgers, clock) if fresh else None
             if job.work == "search":
                 _search(job, ledgers, clock, on_shard, estimate)
-        if job.work != "warm":
-            _use_up(job, ledgers, clock)
     return None
 
 
@@ -181,7 +179,7 @@ def _search_estimate(problem: Problem, ledgers: Sequence[Ledger], clock: Clock) 
 
 
 def _mip(job: Job, ledger: Ledger, clock: Clock) -> None:
-    """A warm start in proportion to the work ahead, and then the engine."""
+    """A warm start in proportion to the work ahead, then the engine, and then local search."""
     from gnnx.engines.milp import engine
 
     if clock.expired:
@@ -189,7 +187,9 @@ def _mip(job: Job, ledger: Ledger, clock: Clock) -> None:
     estimate = engine.estimate(job.problem)
     if job.improve and (effort := _warm_effort("mip", estimate, job)) > GLANCE:
         _improve(ledger, clock, effort, round_=1)
-    engine.solve(job.problem, ledger, _engines_share(job, estimate, clock))
+    share = _engines_share(job, estimate, clock)
+    engine.solve(job.problem, ledger, share)
+    _use_up(job, [ledger], clock, hopeless=share is not clock)
 
 
 def _search(
@@ -201,7 +201,9 @@ def _search(
     if estimate is None:
         rough = rough_estimate(job.problem)
         estimate = rough if rough <= job.seconds else _search_estimate(job.problem, ledgers, clock)
-    exact.solve(job.problem, list(ledgers), _engines_share(job, estimate, clock), set(job.shards), on_shard)
+    share = _engines_share(job, estimate, clock)
+    exact.solve(job.problem, list(ledgers), share, set(job.shards), on_shard)
+    _use_up(job, ledgers, clock, hopeless=share is not clock)
 
 
 def _engines_share(job: Job, estimate: float, clock: Clock) -> Clock:
@@ -214,10 +216,15 @@ def _engines_share(job: Job, estimate: float, clock: Clock) -> Clock:
     return clock.share(clock.left * (1 - share))
 
 
-def _use_up(job: Job, ledgers: Sequence[Ledger], clock: Clock) -> None:
-    """Local search with whatever time is left."""
-    unsettled = [ledger for ledger in ledgers if not ledger.settled] if job.improve else []
-    for place, ledger in enumerate(unsettled):
-        seconds = min(clock.left, 1e6) / (len(unsettled) - place)
-        if seconds > 0:
-            _improve(ledger, clock.share(seconds), seconds, round_=2)
+def _use_up(job: Job, ledgers: Sequence[Ledger], clock: Clock, hopeless: bool) -> None:
+    """Local search with whatever time is left.
+
+    Its effort is counted in work, so a fast machine ends a round early. If the engine gave up time for it, it goes on.
+    """
+    for round_ in itertools.chain([2], itertools.count(LATE_ROUND) if hopeless else ()):
+        unsettled = [ledger for ledger in ledgers if not ledger.settled] if job.improve else []
+        if clock.expired or not unsettled:
+            return
+        for place, ledger in enumerate(unsettled):
+            if (seconds := min(clock.left, 1e6) / (len(unsettled) - place)) > 0:
+                _improve(ledger, clock.share(seconds), seconds, round_)

@@ -13,7 +13,8 @@ from gnnx.errors import InputError
 from gnnx.events import Note, Solving
 from gnnx.graphs.isomorphism import Pattern
 from gnnx.graphs.space import Features, GraphSpace
-from gnnx.workers import process
+from gnnx.workers import process, work
+from gnnx.workers.child import Run
 from gnnx.workers.jobs import Job
 from gnnx.workers.process import LocalBackend
 from gnnx.workers.solve import solve_tasks
@@ -72,10 +73,19 @@ def test_the_work_reported_is_the_proofs_without_the_check_for_ties(backend, mon
     space = GraphSpace(3, Features.one_hot(3))
     problem = margin_problem(random_network(space, 2, ("attention",), act="tanh"), space, [0])
     [answer] = answers_to(Task(problem, "mip", 300), backend)
-    proof, ties = (reports[work].standings[0] for work in ("mip", "ties"))
+    proof, ties = (reports[kind].standings[0] for kind in ("mip", "ties"))
     assert ties.explored > proof.explored
     assert answer.standing.tie_checked(1)
     assert (answer.history[-1].explored, answer.history[-1].open) == (proof.explored, 0)
+
+
+def test_a_hopeless_search_uses_all_its_time_however_fast_local_search_is(monkeypatch):
+    monkeypatch.setattr(work, "_improve", lambda *_, **__: None)
+    space = GraphSpace(20, Features.one_hot(3))
+    problem = margin_problem(random_network(space, 1, ("sum", "attention"), act="tanh"), space, [0])
+    run = Run(work.prepare(Job("search", problem, (Standing(),), 0.5)))
+    work.perform(run.job, run.ledgers, run.clock, run.shards.add)
+    assert run.clock.expired
 
 
 def sabotaged(backend, signal_number, seconds):
