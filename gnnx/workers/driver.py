@@ -96,9 +96,6 @@ class Driver:
         proved = len(standing.found) >= top and status_of(standing.value(top), standing.bound(top)) == "optimal"
         if proved and self._wants_ties and not standing.tie_checked(top):
             self._job("ties", [goal], "mip", min(max(answer.seconds, TIE_SECONDS[0]), TIE_SECONDS[1]))
-            # The time and the work that are reported are those of the proof.
-            checked = replace(self.progress.answers[goal].standing, explored=standing.explored, open=standing.open)
-            self._set(goal, standing=checked, seconds=answer.seconds, history=answer.history)
         self._finish([goal])
 
     def _search(self, todo: list[int]) -> None:
@@ -136,12 +133,14 @@ class Driver:
                 )
                 return
             for goal, old, standing, history in zip(goals, before, report.standings, report.histories, strict=True):
+                if work == "ties":  # the time and the work that are reported stay those of the proof
+                    self._set(goal, standing=replace(standing, explored=old.standing.explored, open=old.standing.open))
+                    continue
                 points = (point._replace(seconds=point.seconds + old.seconds) for point in history)
                 self.progress.answers[goal] = Answer(
                     engine, standing, old.seconds + report.seconds, (*old.history, *points)
                 )
-                if work != "ties":
-                    self._show(goal)
+                self._show(goal)
             if work == "search":
                 self.progress.shards = report.shards
             if work != "ties" and time.monotonic() - self._saved > SAVE_EVERY:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from importlib import import_module
 
@@ -187,9 +187,7 @@ def _mip(job: Job, ledger: Ledger, clock: Clock) -> None:
     estimate = engine.estimate(job.problem)
     if job.improve and (effort := _warm_effort("mip", estimate, job)) > GLANCE:
         _improve(ledger, clock, effort, round_=1)
-    share = _engines_share(job, estimate, clock)
-    engine.solve(job.problem, ledger, share)
-    _use_up(job, [ledger], clock, hopeless=share is not clock)
+    _solve(job, [ledger], clock, estimate, lambda share: engine.solve(job.problem, ledger, share))
 
 
 def _search(
@@ -201,27 +199,30 @@ def _search(
     if estimate is None:
         rough = rough_estimate(job.problem)
         estimate = rough if rough <= job.seconds else _search_estimate(job.problem, ledgers, clock)
-    share = _engines_share(job, estimate, clock)
-    exact.solve(job.problem, list(ledgers), share, set(job.shards), on_shard)
-    _use_up(job, ledgers, clock, hopeless=share is not clock)
+
+    def search(share: Clock) -> None:
+        exact.solve(job.problem, list(ledgers), share, set(job.shards), on_shard)
+
+    _solve(job, ledgers, clock, estimate, search)
 
 
-def _engines_share(job: Job, estimate: float, clock: Clock) -> Clock:
-    """All the time left, unless a proof is hopeless."""
+def _solve(job: Job, ledgers: Sequence[Ledger], clock: Clock, estimate: float, engine: Callable[[Clock], None]) -> None:
+    """The engine and then local search. The engine may take all the time left, unless a proof is hopeless."""
     problem, reach = job.problem, job.seconds * job.problem.options.threads
     if not job.improve or estimate <= HOPELESS * reach:
-        return clock
+        engine(clock)
+        _use_up(job, ledgers, clock, [2])
+        return
     bounded = job.work == "mip" or (problem.traced and own_listing(problem.space) is None)
     share = HOPELESS_SHARE[job.work] if bounded or estimate <= UNBOUNDED * reach else UNBOUNDED_SHARE
-    return clock.share(clock.left * (1 - share))
+    engine(clock.share(clock.left * (1 - share)))
+    # Effort is counted in work, so a fast machine ends one round before the time that the engine gave up for it.
+    _use_up(job, ledgers, clock, itertools.chain([2], itertools.count(LATE_ROUND)))
 
 
-def _use_up(job: Job, ledgers: Sequence[Ledger], clock: Clock, hopeless: bool) -> None:
-    """Local search with whatever time is left.
-
-    Its effort is counted in work, so a fast machine ends a round early. If the engine gave up time for it, it goes on.
-    """
-    for round_ in itertools.chain([2], itertools.count(LATE_ROUND) if hopeless else ()):
+def _use_up(job: Job, ledgers: Sequence[Ledger], clock: Clock, rounds: Iterable[int]) -> None:
+    """These rounds of local search, with whatever time is left."""
+    for round_ in rounds:
         unsettled = [ledger for ledger in ledgers if not ledger.settled] if job.improve else []
         if clock.expired or not unsettled:
             return
